@@ -1,0 +1,6 @@
+package cli
+
+// subcommands lists the commands in the order of the help text.
+func subcommands() []command {
+	return []command{}
+}
