@@ -1,0 +1,98 @@
+# make            bin/trace-triage: reads logs and traces. Needs only Go.
+# make test       The tests that need no GPU. Needs only Go.
+# make gpu        Also the replay worker and the recorder. Needs CUDA 12 or 13 headers and g++, no GPU.
+# make gpu-test   The tests on a real GPU. Without Go, it uses the binaries that are there.
+# make install    Everything, under PREFIX.
+# make dist       The release archive.
+# make lint       gofmt, go vet and golangci-lint, also on the code behind build tags.
+
+GO ?= go
+PREFIX ?= /usr/local
+
+VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/toolkit/versions.go)
+HELPERS := libexec/trace-triage
+WORKER := $(HELPERS)/trace-triage-worker
+RECORDER := $(HELPERS)/libtrace-triage-record.so
+GOBUILDFLAGS := -trimpath -buildvcs=false
+
+# The first toolkit with the header: the user's choice, nvcc's, conda's, the system's.
+NVCC_HOMES = $(foreach nvcc,$(shell command -v nvcc),$(dir $(nvcc)).. $(dir $(realpath $(nvcc)))..)
+CUDA_ROOTS = $(or $(CUDA_HOME),$(CUDA_PATH) $(NVCC_HOMES) $(CONDA_PREFIX) /usr/local/cuda /opt/cuda /usr)
+cuda_dir = $(abspath $(dir $(firstword $(wildcard $(foreach root,$(CUDA_ROOTS),$(addprefix $(root)/,$(1)))))))
+CUDA_INCLUDE = $(call cuda_dir,include/cuda.h targets/*/include/cuda.h)
+CUPTI_INCLUDE = $(call cuda_dir,include/cupti.h targets/*/include/cupti.h extras/CUPTI/include/cupti.h)
+CUDA_STUBS = $(call cuda_dir,$(addsuffix /stubs/libcuda.so,lib64 lib targets/*/lib lib/*-linux-gnu))
+
+# cuda/include adapts CUDA 13 to gorgonia.org/cu, so it comes first. The stub serves
+# only the link: with no rpath to it, the worker loads the driver's libcuda.
+CGO = CGO_ENABLED=1 CGO_CFLAGS='-O2 "-I$(CURDIR)/cuda/include" -I$(CUDA_INCLUDE) -Wno-deprecated-declarations' CGO_LDFLAGS='-L$(CUDA_STUBS)'
+
+.PHONY: build test gpu worker cuda-headers gpu-test-binary install dist lint clean
+
+build:
+	CGO_ENABLED=0 $(GO) build $(GOBUILDFLAGS) -o bin/trace-triage ./cmd/trace-triage
+
+test:
+	CGO_ENABLED=0 $(GO) test ./...
+
+gpu: build worker $(RECORDER)
+
+define CUDA_ADVICE
+$(1) was not found under: $(strip $(CUDA_ROOTS))
+Set CUDA_HOME to a CUDA 12 or 13 toolkit. To get just what the build needs:
+  conda create -p "$$HOME/cuda" -c conda-forge cuda-version=12.9 cuda-cudart-dev cuda-driver-dev cuda-cupti-dev cuda-crt-dev_linux-64
+  make gpu CUDA_HOME="$$HOME/cuda"
+Log triage needs none of this: run plain "make"
+endef
+
+cuda-headers:
+	$(if $(CUDA_INCLUDE),,$(error $(call CUDA_ADVICE,cuda.h)))
+	$(if $(CUPTI_INCLUDE),,$(error $(call CUDA_ADVICE,cupti.h)))
+	$(if $(CUDA_STUBS),,$(error $(call CUDA_ADVICE,stubs/libcuda.so)))
+	@grep -Eq '^#define CUDA_VERSION 1[23][0-9]{3}' $(CUDA_INCLUDE)/cuda.h || \
+		{ echo "$(CUDA_INCLUDE)/cuda.h is not from CUDA 12 or 13: set CUDA_HOME to a toolkit that is" >&2; exit 1; }
+
+worker: cuda-headers
+	$(CGO) $(GO) build $(GOBUILDFLAGS) -tags cuda -o $(WORKER) ./cmd/trace-triage-worker
+
+# The recorder is loaded into other people's programs: it exports only its entry point,
+# brings its own C++ library, and opens CUPTI and the driver at run time.
+$(RECORDER): $(wildcard cuda/record/*.cc cuda/record/*.h) Makefile | cuda-headers
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -O2 -Wall -Wextra -shared -fPIC -fvisibility=hidden -pthread $(CXXFLAGS) \
+		$(addprefix -idirafter ,$(sort $(CUDA_INCLUDE) $(CUPTI_INCLUDE))) $(filter %.cc,$^) -o $@ \
+		-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,--no-undefined $(LDFLAGS) -ldl
+
+include internal/gputest/gpu-test.mk
+
+gpu-test: $(if $(shell command -v $(GO)),gpu gpu-test-binary)
+
+gpu-test-binary:
+	CGO_ENABLED=0 $(GO) test -c $(GOBUILDFLAGS) -tags gpu -o $(GPU_TEST) ./internal/gputest
+
+install_into = install -d "$(1)/bin" "$(1)/$(HELPERS)" && install bin/trace-triage "$(1)/bin" && install $(WORKER) $(RECORDER) "$(1)/$(HELPERS)"
+
+install: gpu
+	$(call install_into,$(DESTDIR)$(PREFIX))
+
+RELEASE = trace-triage-$(VERSION)-linux-$(shell $(GO) env GOARCH)
+
+dist: gpu gpu-test-binary
+	rm -rf build/$(RELEASE)
+	$(call install_into,build/$(RELEASE))
+	install $(GPU_TEST) build/$(RELEASE)/$(HELPERS)
+	cp -R README.md docs testdata build/$(RELEASE)
+	cp internal/gputest/gpu-test.mk build/$(RELEASE)/Makefile
+	mkdir -p dist
+	tar -C build --owner=0 --group=0 -czf dist/$(RELEASE).tar.gz $(RELEASE)
+
+lint: cuda-headers
+	@unformatted=$$(gofmt -l cmd cuda internal minimize parser replay) && test -z "$$unformatted" || \
+		{ echo "gofmt would change: $$unformatted" >&2; exit 1; }
+	$(GO) vet ./...
+	$(CGO) $(GO) vet -tags cuda,gpu ./...
+	golangci-lint run ./...
+	$(CGO) golangci-lint run --build-tags cuda,gpu ./...
+
+clean:
+	rm -rf bin libexec build dist

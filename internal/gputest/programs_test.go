@@ -1,0 +1,119 @@
+//go:build gpu
+
+package gputest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"trace-triage/internal/toolkit"
+)
+
+// source returns the path of a file in testdata/zoo or testdata/programs.
+func source(t *testing.T, name string) string {
+	t.Helper()
+	paths := sources(name)
+	if len(paths) != 1 {
+		t.Fatalf("want one %s in testdata, found %q", name, paths)
+	}
+	return paths[0]
+}
+
+func sources(pattern string) []string {
+	zoo, _ := filepath.Glob(filepath.Join(root, "testdata", "zoo", pattern))
+	programs, _ := filepath.Glob(filepath.Join(root, "testdata", "programs", pattern))
+	return append(zoo, programs...)
+}
+
+// bugLine returns the number of the first line marked BUG in a source file.
+func bugLine(t *testing.T, name string) int {
+	t.Helper()
+	text, err := os.ReadFile(source(t, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	index := slices.IndexFunc(strings.Split(string(text), "\n"), func(line string) bool { return strings.Contains(line, "BUG") })
+	if index < 0 {
+		t.Fatalf("%s has no line marked BUG", name)
+	}
+	return index + 1
+}
+
+// program returns the path of NAME.cu's executable.
+func program(t *testing.T, name string) string {
+	t.Helper()
+	dir, err := builtPrograms()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return filepath.Join(dir, name)
+}
+
+var builtPrograms = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("ZOO"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	var builds errgroup.Group
+	builds.SetLimit(runtime.NumCPU())
+	for _, path := range sources("*.cu") {
+		builds.Go(func() error {
+			return compile(path, filepath.Join(scratch, strings.TrimSuffix(filepath.Base(path), ".cu")))
+		})
+	}
+	return scratch, builds.Wait()
+})
+
+// architecture is that of the first GPU, such as sm_90.
+var architecture = sync.OnceValues(func() (string, error) {
+	answer, err := exec.Command("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader").Output()
+	first, _, _ := strings.Cut(string(answer), "\n")
+	return "sm_" + strings.ReplaceAll(first, ".", ""), err
+})
+
+// compile builds a CUDA source file for this machine's GPU.
+func compile(path, executable string) error {
+	nvcc, missing := toolkit.Tool("nvcc", "cuda-nvcc")
+	arch, err := architecture()
+	if err = errors.Join(missing, err); err != nil {
+		return err
+	}
+	build := exec.Command(nvcc, "-std=c++17", "-arch="+arch, "-lineinfo", "-I", filepath.Join(root, "testdata", "zoo"), path, "-o", executable, "-lcuda")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%v: %w\n%s", build, err, output)
+	}
+	return nil
+}
+
+// python returns the command that runs a script of testdata, or skips the test if a module is not installed.
+func python(t *testing.T, script string, modules ...string) []string {
+	t.Helper()
+	interpreter := needs(t, cmp.Or(os.Getenv("PYTHON"), "python3"))
+	for _, module := range modules {
+		const probe = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
+		if exec.Command(interpreter, "-c", probe, module).Run() != nil {
+			t.Skipf("%s has no module %s", interpreter, module)
+		}
+	}
+	return []string{interpreter, source(t, script)}
+}
+
+// needs returns the path of a program, or skips the test if it is not installed.
+func needs(t *testing.T, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		t.Skipf("%s is not installed", name)
+	}
+	return path
+}
