@@ -60,7 +60,7 @@ worker: cuda-headers
 $(RECORDER): $(wildcard cuda/record/*.cc cuda/record/*.h) Makefile | cuda-headers
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -shared -fPIC -fvisibility=hidden -pthread $(CXXFLAGS) \
-		$(addprefix -idirafter ,$(sort $(CUDA_INCLUDE) $(CUPTI_INCLUDE))) $(filter %.cc,$^) -o $@ \
+		$(addprefix -I,$(sort $(CUDA_INCLUDE) $(CUPTI_INCLUDE))) $(filter %.cc,$^) -o $@ \
 		-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,--no-undefined $(LDFLAGS) -ldl
 
 include internal/gputest/gpu-test.mk
