@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -68,6 +69,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 }
 
 func choose(args []string) (command, []string) {
+	if len(args) > 0 && args[0] == "help" {
+		args = append(slices.Clone(args[1:]), "--help")
+	}
 	for _, cmd := range subcommands() {
 		if len(args) > 0 && args[0] == cmd.name {
 			return cmd, args[1:]
@@ -77,12 +81,20 @@ func choose(args []string) (command, []string) {
 }
 
 func (c command) execute(args []string, call *invocation) (exitStatus, error) {
+	if c.name == "" && len(args) > 0 {
+		if err := mistypedCommand(args[0]); err != nil {
+			return exitTrouble, err
+		}
+	}
 	flags, act := c.flags(call)
 	if err := flags.Parse(args); err != nil {
-		return exitTrouble, usageError(err.Error())
+		return exitTrouble, flagError(err, flags)
 	}
 	if flags.Changed("help") {
 		return exitOK, c.writeHelp(call.stdout, flags)
+	}
+	if flags.Changed("version") {
+		return exitOK, call.writeVersion()
 	}
 	call.operands = flags.Args()
 	if dash := flags.ArgsLenAtDash(); dash >= 0 {
@@ -99,6 +111,9 @@ func (c command) flags(call *invocation) (*pflag.FlagSet, action) {
 	flags.SortFlags = false
 	act := c.declare(flags)
 	flags.BoolVar(&call.json, "json", false, "print the answer as JSON")
+	if c.name == "" {
+		flags.Bool("version", false, "print the version")
+	}
 	flags.BoolP("help", "h", false, "print this help")
 	return flags, act
 }

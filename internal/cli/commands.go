@@ -2,5 +2,7 @@ package cli
 
 // subcommands lists the commands in the order of the help text.
 func subcommands() []command {
-	return []command{}
+	return []command{
+		completionCommand(),
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"trace-triage/internal/toolkit"
 )
 
 func (c command) title() string {
@@ -29,5 +31,13 @@ func (c command) writeHelp(w io.Writer, flags *pflag.FlagSet) error {
 		fmt.Fprintf(&text, "  %s\n", example)
 	}
 	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func (call *invocation) writeVersion() error {
+	if call.json {
+		return call.writeJSON(map[string]any{"version": 1, "trace_triage": toolkit.Version})
+	}
+	_, err := fmt.Fprintln(call.stdout, "trace-triage", toolkit.Version)
 	return err
 }
