@@ -1,0 +1,86 @@
+// Package recording runs a program under the recorder library, and turns the
+// spools that the library writes into traces.
+//
+// A recording of one process is a trace. A recording of several is a folder
+// with one trace for each, named process-1, process-2 and so on.
+package recording
+
+import (
+	"errors"
+
+	"trace-triage/internal/process"
+	"trace-triage/replay/trace"
+)
+
+// DefaultMaxSize limits the code and data that one process may spool.
+const DefaultMaxSize = 16 << 30
+
+// An Instrument is a change that the recorder makes to the program's schedule.
+type Instrument string
+
+// The instruments. The zero value changes nothing.
+const (
+	// Sync waits for the device after each launch. The wait is an Added
+	// SyncDevice, or a Failure that is Added if the launch faulted.
+	Sync Instrument = "sync"
+	// Blocking sets CUDA_LAUNCH_BLOCKING=1, and marks the launches Blocking.
+	Blocking Instrument = "blocking"
+)
+
+// Options says what to record. Launches are numbered from 1 in each process, in
+// the same way in every mode: the Nth Launch operation of a whole trace is launch N.
+type Options struct {
+	// Program is what to run, with its added environment, its streams and its time limit.
+	Program process.Spec
+	// Relay runs the program in this process's stead, as [process.Relay] does.
+	Relay bool
+	// Dir receives the recording. It must be empty or absent.
+	Dir string
+
+	// MaxSize is the number of bytes at which recording stops; DefaultMaxSize if zero.
+	MaxSize int64
+	// GiveUp stops the program as soon as it passes MaxSize. Record then returns ErrTooBig.
+	GiveUp bool
+	// StartAt, unless zero, begins the trace at that launch, with a snapshot of
+	// memory. For a launch inside a graph it begins at the graph's first launch:
+	// Header.StartAt says where.
+	StartAt int
+	// Reached limits the snapshot to the buffers that the first launch reaches.
+	Reached bool
+	// Launches, unless zero, is the number of launches after which recording stops.
+	Launches int
+	// NoData leaves out code, uploads and hashes. Such a trace can be listed but not replayed.
+	NoData bool
+
+	Instrument Instrument
+	// Times records when the device ran each launch, copy and memset.
+	Times bool
+}
+
+// ErrTooBig says that a recording with GiveUp passed its MaxSize.
+var ErrTooBig = errors.New("the recording passed its size limit")
+
+// A NoWorkError says why a recording holds no GPU work.
+type NoWorkError struct {
+	Reason string
+	// Outcome is how the program ended.
+	Outcome process.Outcome
+}
+
+func (e *NoWorkError) Error() string { return "no GPU work was recorded: " + e.Reason }
+
+// A Recording is what one run of a program left.
+type Recording struct {
+	// Processes has one entry for each process that used the GPU, and at least one.
+	Processes []Process
+	// Outcome is how the program ended. Each trace has it too, with the end of its output.
+	Outcome process.Outcome
+}
+
+// A Process is one process's trace, validated and saved in Dir.
+type Process struct {
+	Dir   string
+	Trace *trace.Trace
+	// TooBig says that the trace stops at MaxSize.
+	TooBig bool
+}
