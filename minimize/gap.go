@@ -93,10 +93,23 @@ func (b *gapBelief) next(missChance float64) (cut int, ok bool) {
 	cut = b.proven + 1 + sort.Search(b.limit-b.proven-1, func(i int) bool {
 		return b.weightFrom(b.proven+1+i, missChance) <= target
 	})
-	if cut > b.proven+1 && b.weightFrom(cut-1, missChance)-target <= target-b.weightFrom(cut, missChance) {
+	worth := func(cut int) float64 { return information(b.weightFrom(cut, missChance)/all, missChance) }
+	if cut > b.proven+1 && worth(cut-1) >= worth(cut) {
 		cut--
 	}
 	return cut, true
+}
+
+// information returns what a trial tells on average, given the chance that its candidate is enough.
+func information(enough, missChance float64) float64 {
+	return entropy(enough*(1-missChance)) - enough*entropy(missChance)
+}
+
+func entropy(p float64) float64 {
+	if p <= 0 || p >= 1 {
+		return 0
+	}
+	return -p*math.Log2(p) - (1-p)*math.Log2(1-p)
 }
 
 // weightFrom returns the posterior weight, not normalised, of gaps of n or more.
