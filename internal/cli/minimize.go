@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// minimizeFlags are the flags that traces and a program's own inputs share.
+type minimizeFlags struct {
+	out       string
+	force     bool
+	timeLimit time.Duration
+	timeout   time.Duration
+	tool      string
+	match     *regexp.Regexp
+}
+
+func minimizeCommand() command {
+	return command{
+		name:    "minimize",
+		summary: "Shrink a failure to the least that still fails in the same way.",
+		usage: []string{
+			"minimize [flags] TRACE",
+			"minimize [flags] -- PROG [ARG...]",
+			"minimize [flags] --param NAME=VALUE -- PROG {NAME}",
+			"minimize [flags] --lines FILE -- PROG {lines}",
+		},
+		examples: []string{
+			"trace-triage minimize -o small -- ./app",
+			"trace-triage minimize --param M=97 --param N=16..4096:16 -- ./matmul {M} {N}",
+			"trace-triage minimize -o small --lines input.txt -- ./app {lines}",
+		},
+		declare: declareMinimize,
+	}
+}
+
+func declareMinimize(flags *pflag.FlagSet) action {
+	var shared minimizeFlags
+	flags.StringVarP(&shared.out, "output", "o", "", "write the result into `FOLDER` (default minimized, or the next free minimized-N)")
+	flags.BoolVar(&shared.force, "force", false, "write into a folder that holds other files")
+	flags.DurationVar(&shared.timeLimit, "time-limit", 0, "end the search after this long, as in 90s or 10m, and keep the best so far")
+	flags.DurationVar(&shared.timeout, "timeout", 0, "stop a trial that takes longer than this (default: from the first failing run)")
+	flags.StringVar(&shared.tool, "tool", "", "see the failure with this `TOOL`: memcheck, racecheck, initcheck or synccheck")
+	flags.Func("match", "the failure is output that matches `REGEX`", func(pattern string) (err error) {
+		if _, err = regexp.Compile(pattern); err == nil {
+			shared.match, err = regexp.Compile("(?m)" + pattern)
+		}
+		return err
+	})
+	own := declareInputFlags(flags)
+	return func(ctx context.Context, call *invocation) (exitStatus, error) {
+		if shared.timeLimit < 0 || shared.timeout < 0 {
+			return exitTrouble, usageError("--time-limit and --timeout cannot be negative")
+		}
+		if own.given() {
+			return own.minimize(ctx, call, &shared)
+		}
+		return exitTrouble, errors.New("minimizing a trace is not built yet")
+	}
+}

@@ -1,0 +1,41 @@
+package outdir
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+)
+
+// maxHashed is the size up to which a file is known by its content, so that
+// building the same program again does not count as a change.
+const maxHashed = 64 << 20
+
+func stampAll(names []string) map[string]string {
+	stamps := map[string]string{}
+	for _, name := range names {
+		if stamp := stamp(name); stamp != "" {
+			stamps[name] = stamp
+		}
+	}
+	return stamps
+}
+
+// dropChanged forgets the files that the program writes: they are not its inputs.
+func dropChanged(stamps map[string]string) {
+	maps.DeleteFunc(stamps, func(name, before string) bool { return stamp(name) != before })
+}
+
+// stamp returns a text that changes with a regular file, and nothing for any other name.
+func stamp(name string) string {
+	info, err := os.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	if info.Size() <= maxHashed {
+		if content, err := os.ReadFile(name); err == nil {
+			return fmt.Sprintf("%x", sha256.Sum256(content))
+		}
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+}
