@@ -1,6 +1,9 @@
 package toolkit
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Pool is a framework's allocator. It carves many buffers from one CUDA
 // allocation, and memcheck sees no overrun that stays inside that.
@@ -11,16 +14,16 @@ type Pool struct {
 	Off    string
 	Advice string
 
-	libraries []string // parts of the paths of its shared libraries
+	signs []string // parts of its libraries' paths, or what it prints when linked statically
 }
 
 var pools = []Pool{
-	{Name: "PyTorch", Off: "PYTORCH_NO_CUDA_MEMORY_CACHING=1", libraries: []string{"/libc10_cuda.so"}},
-	{Name: "JAX", Off: "XLA_PYTHON_CLIENT_ALLOCATOR=platform", libraries: []string{"/xla_cuda_plugin.so", "/jaxlib/cuda/"}},
-	{Name: "TensorFlow", Off: "TF_GPU_ALLOCATOR=cuda_malloc", libraries: []string{"/libtensorflow_framework.so"}},
-	{Name: "CuPy", Advice: "call cupy.cuda.set_allocator(None) first", libraries: []string{"/cupy/cuda/memory."}},
-	{Name: "RMM", Advice: "use rmm::mr::cuda_memory_resource, or rmm.reinitialize(pool_allocator=False)", libraries: []string{"/librmm.so", "/rmm/"}},
-	{Name: "ggml", Advice: "no setting turns it off; test the operation on its own, as test-backend-ops does", libraries: []string{"/libggml-cuda.so"}},
+	{Name: "PyTorch", Off: "PYTORCH_NO_CUDA_MEMORY_CACHING=1", signs: []string{"/libc10_cuda.so"}},
+	{Name: "JAX", Off: "XLA_PYTHON_CLIENT_ALLOCATOR=platform", signs: []string{"/xla_cuda_plugin.so", "/jaxlib/cuda/"}},
+	{Name: "TensorFlow", Off: "TF_GPU_ALLOCATOR=cuda_malloc", signs: []string{"/libtensorflow_framework.so"}},
+	{Name: "CuPy", Advice: "call cupy.cuda.set_allocator(None) first", signs: []string{"/cupy/cuda/memory."}},
+	{Name: "RMM", Advice: "use rmm::mr::cuda_memory_resource, or rmm.reinitialize(pool_allocator=False)", signs: []string{"/librmm.so", "/rmm/"}},
+	{Name: "ggml", Advice: "no setting turns it off; test the operation on its own, as test-backend-ops does", signs: []string{"/libggml-cuda.so", "ggml_cuda_init: "}},
 }
 
 // PoolsOff returns every setting, NAME=VALUE, that turns a memory pool off.
@@ -34,15 +37,12 @@ func PoolsOff() []string {
 	return settings
 }
 
-// PoolsIn returns the pools whose libraries are named in text, such as a process's memory map.
+// PoolsIn returns the pools that show in a process's memory map, or in its output.
 func PoolsIn(text string) []Pool {
 	var found []Pool
 	for _, pool := range pools {
-		for _, library := range pool.libraries {
-			if strings.Contains(text, library) {
-				found = append(found, pool)
-				break
-			}
+		if slices.ContainsFunc(pool.signs, func(sign string) bool { return strings.Contains(text, sign) }) {
+			found = append(found, pool)
 		}
 	}
 	return found
