@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"iter"
 	"slices"
 
 	"trace-triage/replay/trace"
@@ -36,8 +37,10 @@ func (c clock) at(chain int) int {
 }
 
 // NewOrder computes happens-before for a valid trace.
-func NewOrder(t *trace.Trace) *Order {
-	o := &Order{trace: t, edges: edgesOf(t), chain: make([]int, len(t.Ops)), clocks: make([]clock, len(t.Ops))}
+func NewOrder(t *trace.Trace) *Order { return newOrder(t, edgesOf(t)) }
+
+func newOrder(t *trace.Trace, edges []edges) *Order {
+	o := &Order{trace: t, edges: edges, chain: make([]int, len(t.Ops)), clocks: make([]clock, len(t.Ops))}
 	var tails []int
 	for i := range t.Ops {
 		o.chain[i] = none
@@ -100,5 +103,28 @@ func (o *Order) latest(op, chain int) int {
 		return op
 	default:
 		return o.clocks[op].at(chain)
+	}
+}
+
+// A Pair is two operations, in the order in which the host issued them.
+type Pair struct{ First, Second int }
+
+// Unordered yields pairs of work operations that may run at the same time. It
+// leaves out those that would be ordered if the pairs that it yields were.
+func (o *Order) Unordered() iter.Seq[Pair] {
+	return func(yield func(Pair) bool) {
+		var running []int
+		for i := range o.trace.Ops {
+			if !o.trace.Ops[i].IsWork() {
+				continue
+			}
+			running = slices.DeleteFunc(running, func(other int) bool { return o.Before(other, i) })
+			for _, other := range running {
+				if !yield(Pair{other, i}) {
+					return
+				}
+			}
+			running = append(running, i)
+		}
 	}
 }

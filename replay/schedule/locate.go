@@ -1,0 +1,54 @@
+package schedule
+
+import (
+	"slices"
+	"strings"
+
+	"trace-triage/replay/trace"
+)
+
+// faults are the driver's errors that device code causes and a later call reports.
+var faults = []string{
+	"CUDA_ERROR_ASSERT", "CUDA_ERROR_CONTAINED", "CUDA_ERROR_ECC_UNCORRECTABLE", "CUDA_ERROR_HARDWARE_STACK_ERROR",
+	"CUDA_ERROR_ILLEGAL_ADDRESS", "CUDA_ERROR_ILLEGAL_INSTRUCTION", "CUDA_ERROR_INVALID_ADDRESS_SPACE",
+	"CUDA_ERROR_INVALID_PC", "CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_LAUNCH_TIMEOUT", "CUDA_ERROR_MISALIGNED_ADDRESS",
+	"CUDA_ERROR_NVLINK_UNCORRECTABLE", "CUDA_ERROR_TENSOR_MEMORY_LEAK",
+}
+
+// A FailingInterval is what one trace knows of where an asynchronous error arose.
+type FailingInterval struct {
+	// Failure is the first call that returned the error.
+	Failure int
+	// Reporter is the first of the program's own calls that did, or Absent.
+	Reporter int
+	// Complete is the last launch that the host had seen finish by then, or Absent.
+	Complete int
+	// Pending lists the launches that it had not. One of them faulted.
+	Pending []int
+}
+
+// Locate finds the first failing interval, if the trace has an asynchronous error.
+func (o *Order) Locate() (FailingInterval, bool) {
+	ops := o.trace.Ops
+	isFault := func(op trace.Op) bool { return op.Kind == trace.Failure && slices.Contains(faults, op.Detail) }
+	interval := FailingInterval{Failure: slices.IndexFunc(ops, isFault), Complete: Absent}
+	if interval.Failure == Absent {
+		return interval, false
+	}
+	interval.Reporter = slices.IndexFunc(ops, func(op trace.Op) bool { return isFault(op) && !op.Added })
+	// A blocking launch that faults is recorded, and then its own call's failure.
+	known := interval.Failure
+	if known > 0 && ops[known-1].Launch != nil && ops[known-1].Blocking && strings.Contains(ops[known].Call, "Launch") {
+		known--
+	}
+	for i := range interval.Failure {
+		switch {
+		case ops[i].Launch == nil:
+		case o.Before(i, known):
+			interval.Complete = i
+		default:
+			interval.Pending = append(interval.Pending, i)
+		}
+	}
+	return interval, true
+}

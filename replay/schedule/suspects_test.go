@@ -1,0 +1,159 @@
+package schedule
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"trace-triage/replay/trace"
+)
+
+const (
+	writer = "_Z5writePi"
+	reader = "_Z4readPKi"
+)
+
+func TestTheRoundWithoutItsWaitIsTheOnlySuspect(t *testing.T) {
+	racy := pipeline(t, 30, 19)
+	launches, suspects := launchesOf(racy), FindRaces(racy).Suspects
+	if len(suspects) != 1 {
+		t.Fatalf("got %+v", suspects)
+	}
+	got := suspects[0]
+	if got.Pair != (Pair{launches[36], launches[37]}) || got.Evidence != SameAddress ||
+		got.FirstAccess.Use != MayWrite || got.SecondAccess.Use != Reads || got.SecondAccess.Argument != 2 {
+		t.Errorf("got %+v", got)
+	}
+	if suspects := FindRaces(pipeline(t, 30, 0)).Suspects; len(suspects) != 0 {
+		t.Errorf("with every wait, got %+v", suspects)
+	}
+}
+
+func TestEvidence(t *testing.T) {
+	at := func(offset int64) trace.Pointer { return trace.Pointer{Buffer: 1, Offset: offset} }
+	upload := func(b *builder, stream trace.StreamID, offset int64) {
+		b.add(trace.Op{Kind: trace.Upload, Stream: stream, Dst: at(offset), Size: 100, Data: &trace.Data{}})
+	}
+	for name, test := range map[string]struct {
+		program func(*builder)
+		want    Evidence
+	}{
+		"two readers":             {func(b *builder) { b.launch(1, reader, at(0)); b.launch(2, reader, at(0)) }, 0},
+		"disjoint uploads":        {func(b *builder) { upload(b, 1, 0); upload(b, 2, 100) }, 0},
+		"overlapping uploads":     {func(b *builder) { upload(b, 1, 0); upload(b, 2, 99) }, SameAddress},
+		"a pointer into a copy":   {func(b *builder) { upload(b, 1, 0); b.launch(2, reader, at(40)) }, SameAddress},
+		"two tensors in one pool": {func(b *builder) { b.launch(1, writer, at(0)); b.launch(2, writer, at(512)) }, SameBuffer},
+		"the legacy stream":       {func(b *builder) { b.launch(0, writer, at(0)); b.launch(b.stream(false), writer, at(0)) }, 0},
+		"no signature":            {func(b *builder) { b.launch(0, "triton", at(0)); b.launch(1, "triton", at(0)) }, SameAddress},
+		"a module's variable": {func(b *builder) {
+			b.Buffers[2] = trace.Buffer{ID: 2, Memory: trace.Global, Size: 4, Module: 1, Symbol: "count"}
+			b.launch(1, "work")
+			b.launch(2, "work")
+		}, Indirect},
+		"a free in another stream": {func(b *builder) {
+			old := trace.Pointer{Buffer: b.allocIn(1, 64, 0x1000)}
+			b.launch(2, reader, old)
+			b.add(trace.Op{Kind: trace.Free, Stream: 1, Dst: old})
+		}, FreedMemory},
+		"reuse that the driver orders": {func(b *builder) {
+			old := trace.Pointer{Buffer: b.allocIn(1, 64, 0x1000)}
+			b.launch(1, writer, old)
+			b.add(trace.Op{Kind: trace.Free, Stream: 1, Dst: old})
+			b.launch(2, writer, trace.Pointer{Buffer: b.allocIn(2, 64, 0x1020)})
+		}, 0},
+	} {
+		b := newBuilder(t)
+		b.alloc(1024)
+		b.stream(true)
+		b.stream(true)
+		test.program(b)
+		var got Evidence
+		if suspects := FindRaces(b.valid()).Suspects; len(suspects) > 0 {
+			got = suspects[0].Evidence
+		}
+		if got != test.want {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestReuseOfAFreedBufferAcrossStreams(t *testing.T) {
+	b := newBuilder(t)
+	owner, borrower := b.stream(true), b.stream(true)
+	old := trace.Pointer{Buffer: b.allocIn(owner, 64, 0x1000)}
+	b.launch(borrower, reader, old)
+	b.add(trace.Op{Kind: trace.Free, Stream: owner, Dst: old})
+	b.launch(owner, writer, trace.Pointer{Buffer: b.allocIn(owner, 32, 0x1020)})
+	launches := launchesOf(b.valid())
+	if suspects := FindRaces(b.Trace).Suspects; !slices.ContainsFunc(suspects, func(s Suspect) bool {
+		return s.Pair == Pair{launches[0], launches[1]} && s.Evidence == FreedMemory
+	}) {
+		t.Errorf("got %+v", suspects)
+	}
+}
+
+func TestParamTypes(t *testing.T) {
+	for name, want := range map[string][]paramType{
+		"_Z1kPiPKii":          {plainValue, constPointer, plainValue},
+		"_Z1kIfEvPKT_S0_":     {constPointer, plainValue},
+		"_Z1kIJPKfiEEvDpT_":   {constPointer, plainValue},
+		"_Z1k6ParamsPVi":      {aggregate, plainValue},
+		"_Z1kPPKi":            {plainValue},
+		"triton_poi_fused_00": {plainValue, plainValue},
+	} {
+		kernel := trace.Kernel{Name: name, Params: slices.Repeat([]trace.Param{{Size: 8}}, len(want))}
+		if got := paramTypes(kernel); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}
+
+func TestWaitsForTheSuspectsOrderEveryConflict(t *testing.T) {
+	for seed := range uint64(200) {
+		recorded := randomTrace(t, rand.New(rand.NewPCG(seed, 2)), 50)
+		races, edges := FindRaces(recorded), edgesOf(recorded)
+		for _, suspect := range races.Suspects {
+			if races.Before(suspect.First, suspect.Second) || suspect.Evidence == 0 {
+				t.Fatalf("seed %d: %+v is no suspect", seed, suspect)
+			}
+			edges[suspect.Second].others = append(edges[suspect.Second].others, suspect.First)
+		}
+		mended := newOrder(recorded, edges)
+		for b := range recorded.Ops {
+			for a := range b {
+				if !mended.Before(a, b) && races.Examine(Pair{a, b}).Evidence > 0 {
+					t.Fatalf("seed %d: %d and %d still race", seed, a, b)
+				}
+			}
+		}
+	}
+}
+
+func TestLinearizeIsLegalAndHoldsAStreamBackAsFarAsItCan(t *testing.T) {
+	for seed := range uint64(200) {
+		recorded := randomTrace(t, rand.New(rand.NewPCG(seed, 3)), 50)
+		order, before := NewOrder(recorded), bruteForce(recorded)
+		held := func(op *trace.Op) bool { return op.Stream == 1 && recorded.InStream(op) }
+		position := make([]int, len(recorded.Ops))
+		for at, i := range order.Linearize(nil, held) {
+			position[i] = at
+		}
+		for b := range position {
+			for a := range b {
+				if before[a][b] && position[a] >= position[b] {
+					t.Fatalf("seed %d: %d runs before %d", seed, b, a)
+				}
+				if !before[a][b] && held(&recorded.Ops[a]) && position[a] < position[b] {
+					t.Fatalf("seed %d: %d could have been held until after %d", seed, a, b)
+				}
+			}
+		}
+	}
+}
+
+func BenchmarkFindRaces100000Launches(b *testing.B) {
+	recorded := pipeline(b, 50_000, 19)
+	for b.Loop() {
+		FindRaces(recorded)
+	}
+}
