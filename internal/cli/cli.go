@@ -4,7 +4,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/pflag"
+
+	"trace-triage/internal/report"
 )
 
 // exitStatus is part of the contract with scripts.
@@ -131,9 +132,4 @@ func (call *invocation) programStdout() io.Writer {
 	return call.stdout
 }
 
-func (call *invocation) writeJSON(answer any) error {
-	encoder := json.NewEncoder(call.stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(answer)
-}
+func (call *invocation) writeJSON(answer any) error { return report.WriteJSON(call.stdout, answer) }

@@ -58,8 +58,10 @@ type Diagnosis struct {
 	Account       []string   `json:"account,omitempty"`
 	Cause         *Finding   `json:"cause,omitempty"`
 	OtherFindings []*Finding `json:"other_findings"`
-	FollowOn      []Message  `json:"follow_on"` // errors that only repeat a fault
-	Noise         []Message  `json:"noise"`     // errors that are known to be harmless
+	Unlisted      int        `json:"unlisted_reports,omitempty"` // reports at sites beyond [MaxFindings]
+	FailedRanks   []string   `json:"failed_ranks,omitempty"`     // those with a finding or an echo, where prefixes name ranks
+	FollowOn      []Message  `json:"follow_on"`                  // errors that only repeat a fault
+	Noise         []Message  `json:"noise"`                      // errors that are known to be harmless
 	Caveats       []string   `json:"caveats"`
 	NextSteps     []Step     `json:"next_steps"`
 }
@@ -98,13 +100,14 @@ type Finding struct {
 	// OnDevice says that GPU code was at fault, as opposed to an API call, a host copy, a leak or the hardware.
 	OnDevice bool `json:"on_device"`
 
-	Kernel    string `json:"kernel,omitempty"`    // bare name of the outermost device function
-	Signature string `json:"signature,omitempty"` // that function as logged
-	Functor   string `json:"functor,omitempty"`   // what a generic launcher was running
-	Function  string `json:"function,omitempty"`  // bare name of the function at File and Line, or else the innermost
-	File      string `json:"file,omitempty"`      // innermost frame outside the toolkit's headers
-	Line      int    `json:"line,omitempty"`
-	Source    string `json:"source,omitempty"` // the text of that line
+	Kernel     string `json:"kernel,omitempty"`    // bare name of the outermost device function
+	Signature  string `json:"signature,omitempty"` // that function as logged
+	Functor    string `json:"functor,omitempty"`   // what a generic launcher was running
+	Function   string `json:"function,omitempty"`  // bare name of the function at File and Line, or else the innermost
+	File       string `json:"file,omitempty"`      // innermost frame outside the toolkit's headers
+	Line       int    `json:"line,omitempty"`
+	Source     string `json:"source,omitempty"`      // the text of that line
+	SourcePath string `json:"source_path,omitempty"` // where that file was found on this machine
 
 	Access     parser.Access      `json:"access,omitempty"`
 	Space      parser.Space       `json:"space,omitempty"`
@@ -135,8 +138,11 @@ type Finding struct {
 	Tool    string   `json:"tool,omitempty"` // who reported it: "memcheck", "cuda-gdb", ...
 	Log     string   `json:"log,omitempty"`  // name of the input
 	LogLine int      `json:"log_line,omitempty"`
-	Ranks   []string `json:"ranks,omitempty"` // the ranks that reported it
-	Runs    []int    `json:"runs,omitempty"`  // counted from 1, where a log holds several
+	AlsoIn  []string `json:"also_in,omitempty"` // other inputs that report it
+	Ranks   []string `json:"ranks,omitempty"`   // the ranks that reported it
+	Runs    []int    `json:"runs,omitempty"`    // counted from 1, where a log holds several
+
+	launcher bool // the kernel is a generic launcher
 }
 
 // MaxSamples bounds [Finding.Samples].

@@ -3,7 +3,7 @@ package cause
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
+	"strconv"
 	"strings"
 
 	"trace-triage/parser"
@@ -22,7 +22,30 @@ type identity struct {
 }
 
 func (f *Finding) identity() identity {
-	return identity{kind: f.Kind, kernel: f.Kernel, site: fmt.Sprintf("%s:%d", baseName(f.File), f.Line), access: f.Access}
+	id := identity{kind: f.Kind, kernel: f.Kernel, site: f.site(), access: f.Access, functor: f.Functor}
+	if f.Kind == Race && len(f.Conflicts) > 0 {
+		// Either side of a race can be reported first.
+		other := siteOf(f.Conflicts[0].File, f.Conflicts[0].Line, f.Function)
+		id.site, id.detail, id.access = min(id.site, other), max(id.site, other), ""
+	} else if id.kernel == "" && id.site == "" {
+		id.detail = f.Error + " " + f.Call
+	} else if f.Kind == Assert {
+		id.detail = f.Assertion
+	}
+	// Only the caller tells apart the uses of a generic launcher, or two leaks.
+	if f.Caller != nil && (!f.OnDevice || f.launcher) {
+		id.caller = siteOf(f.Caller.File, f.Caller.Line, f.Caller.Function)
+	}
+	return id
+}
+
+func (f *Finding) site() string { return siteOf(f.File, f.Line, f.Function) }
+
+func siteOf(file string, line int, function string) string {
+	if file == "" {
+		return function
+	}
+	return baseName(file) + ":" + strconv.Itoa(line)
 }
 
 func (id identity) fingerprint() string {

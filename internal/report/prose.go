@@ -1,0 +1,218 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"trace-triage/parser"
+	"trace-triage/parser/cause"
+)
+
+// The sentences that text, Markdown and SARIF share. None is escaped yet.
+
+// maxShown bounds the other findings in a report for reading. JSON and SARIF have them all.
+const maxShown = 10
+
+// Headline is a finding's place and title, as a compiler would write them. It is safe for a terminal.
+func Headline(f *cause.Finding) string { return TerminalSafe(headline(f)) }
+
+func headline(f *cause.Finding) string {
+	title := cmp.Or(f.Title, string(f.Kind))
+	if f.Known {
+		title += " (known)"
+	}
+	if at := placeOf(f); at.File != "" {
+		return fileLine(at) + ": " + title
+	}
+	return title
+}
+
+// placeOf is the finding's own line or, for one on the host, its caller's.
+func placeOf(f *cause.Finding) parser.Frame {
+	if f.File == "" && f.Caller != nil && !f.OnDevice {
+		return *f.Caller
+	}
+	return parser.Frame{File: f.File, Line: f.Line}
+}
+
+func fileLine(frame parser.Frame) string {
+	if frame.Line == 0 {
+		return frame.File
+	}
+	return frame.File + ":" + strconv.Itoa(frame.Line)
+}
+
+func verdictLine(d *cause.Diagnosis) string {
+	if d.Summary == "" {
+		return string(d.Verdict)
+	}
+	return string(d.Verdict) + ": " + d.Summary
+}
+
+func joinSentences(sentences ...string) string {
+	return strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " ")
+}
+
+// paragraphs tells a finding in full.
+func paragraphs(f *cause.Finding) []string {
+	all := []string{joinSentences(f.Explanation, whereInLog(f)), joinSentences(howOften(f), f.Pattern), joinSentences(slices.Clone(f.Notes)...), callPath(f)}
+	return slices.DeleteFunc(all, func(s string) bool { return s == "" })
+}
+
+// brief tells a lesser finding: what happened and how it stands to the cause.
+func brief(f *cause.Finding) string {
+	var lastNote string
+	if len(f.Notes) > 0 {
+		lastNote = f.Notes[len(f.Notes)-1]
+	}
+	return joinSentences(f.Explanation, whereInLog(f), howOften(f), callPath(f), lastNote)
+}
+
+func whereInLog(f *cause.Finding) string {
+	if f.LogLine == 0 {
+		return ""
+	}
+	text := "Log line " + strconv.Itoa(f.LogLine)
+	if f.Log != "" {
+		text = fmt.Sprintf("Line %d of %s", f.LogLine, f.Log)
+	}
+	if len(f.AlsoIn) > 3 {
+		text += fmt.Sprintf("; also in %d other logs", len(f.AlsoIn))
+	} else if len(f.AlsoIn) > 0 {
+		text += "; also in " + english.WordSeries(f.AlsoIn, "and")
+	}
+	return text + "."
+}
+
+func howOften(f *cause.Finding) string {
+	var scope string
+	if len(f.Ranks) > 0 {
+		scope += " from " + cause.RankList(f.Ranks)
+	}
+	if len(f.Runs) > 0 {
+		runs := make([]string, len(f.Runs))
+		for i, run := range f.Runs {
+			runs[i] = strconv.Itoa(run)
+		}
+		scope += " in " + english.PluralWord(len(runs), "run", "") + " " + english.WordSeries(runs, "and")
+	}
+	if f.Count <= 1 && scope == "" {
+		return ""
+	}
+	return plural(f.Count, "report") + scope + "."
+}
+
+func plural(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+}
+
+// callPath says how the program got there, where that adds to the headline.
+func callPath(f *cause.Finding) string {
+	var inside, caller string
+	if f.Function != "" && f.Function != f.Kernel && f.Kernel != "" {
+		inside = "The fault is inside " + f.Function + "."
+	}
+	if c := f.Caller; c != nil && (c.File != "" || c.Function != "main" && c.Function != f.Kernel || !f.OnDevice) {
+		verb := "Called"
+		if f.OnDevice {
+			verb = "Launched"
+		} else if f.Kind == cause.Leak || f.Kind == cause.UnusedMemory {
+			verb = "Allocated"
+		}
+		caller = verb + " from " + describeFrame(c) + "."
+	}
+	return joinSentences(inside, caller)
+}
+
+func describeFrame(frame *parser.Frame) string {
+	switch {
+	case frame.File == "":
+		return frame.Function
+	case frame.Function == "" || frame.Function == "<module>":
+		return fileLine(*frame)
+	}
+	return frame.Function + " at " + fileLine(*frame)
+}
+
+// echoSentence sums up the errors that only repeat a fault.
+func echoSentence(d *cause.Diagnosis) string {
+	const most = 8
+	var names []string
+	counts, total := map[string]int{}, 0
+	for _, echo := range d.FollowOn {
+		name := cmp.Or(echo.Call, echo.Error)
+		if echo.From != "" && !strings.HasPrefix(name, "Xid") {
+			name = echo.From + "'s message"
+		}
+		if counts[name] == 0 {
+			names = append(names, name)
+		}
+		counts[name] += echo.Count
+		total += echo.Count
+	}
+	if total == 0 || d.Cause == nil && total == 1 {
+		return ""
+	}
+	for i, name := range names {
+		if counts[name] > 1 {
+			names[i] = fmt.Sprintf("%s (%s)", name, humanize.Comma(int64(counts[name])))
+		}
+	}
+	if len(names) > most {
+		names = append(names[:most], "and others")
+	}
+	lead := plural(total, "other error") + " only " + english.PluralWord(total, "repeats", "repeat") + " this one"
+	if d.Cause == nil {
+		lead = "The log has " + plural(total, "such error")
+	} else if len(d.OtherFindings) > 0 {
+		lead = plural(total, "other error") + " only " + english.PluralWord(total, "follows", "follow") + " from these"
+	}
+	return lead + ": " + strings.Join(names, ", ") + "."
+}
+
+// asides are the paragraphs on what may be ignored, and on the ranks.
+func asides(d *cause.Diagnosis) (all []string) {
+	if echoes := echoSentence(d); echoes != "" {
+		all = append(all, echoes)
+	}
+	if len(d.FailedRanks) > 0 && (d.Cause == nil || !slices.Equal(d.FailedRanks, d.Cause.Ranks)) {
+		all = append(all, "Errors came from "+cause.RankList(d.FailedRanks)+".")
+	}
+	for _, noise := range d.Noise[:min(len(d.Noise), maxShown)] {
+		text := "Harmless: " + noise.Error
+		if noise.Call != "" {
+			text += " from " + noise.Call
+		}
+		if noise.Count > 1 {
+			text += " (" + plural(noise.Count, "time") + ")"
+		}
+		all = append(all, text+": "+noise.Reason+".")
+	}
+	return all
+}
+
+func notShown(d *cause.Diagnosis) string {
+	if len(d.OtherFindings) <= maxShown {
+		return ""
+	}
+	return "And " + plural(len(d.OtherFindings)-maxShown, "more finding") + ", which --json lists."
+}
+
+// shown picks the other findings to tell, those not in the baseline first.
+func shown(d *cause.Diagnosis) []*cause.Finding {
+	var fresh, known []*cause.Finding
+	for _, f := range d.OtherFindings {
+		if f.Known {
+			known = append(known, f)
+		} else {
+			fresh = append(fresh, f)
+		}
+	}
+	return append(fresh, known...)[:min(len(d.OtherFindings), maxShown)]
+}

@@ -1,0 +1,110 @@
+package parser
+
+import "strings"
+
+// MaxFrames is the most frames of a stack that are kept: the innermost, and the last one.
+const MaxFrames = 128
+
+// An assembler builds the events of one rank from its statements.
+type assembler struct {
+	reader *reader
+	rank   string
+	line   int // number of the current line
+
+	open Event // the event that detail lines add to
+	span *Span // its span
+	held *heldLine
+
+	// The events of a flood are reused.
+	report   Report
+	apiError APIError
+	assert   Assert
+
+	// freeText is the last sanitizer line without a rule. If a location follows, it was a headline.
+	freeText     string
+	freeTextLine int
+	afterRecord  bool // a record has begun, so stray details are not the end of a cut one
+
+	debugger  debuggerState
+	traceback traceback
+	xml       []byte
+	xmlCount  int
+}
+
+func (a *assembler) take(l *line) {
+	switch {
+	case l.marked && len(l.tokens) == 0:
+		a.endRecord()
+	case l.marked && (l.statement == nil || l.start > 0 && l.rule.reach == nearby):
+		a.takeFreeText(l)
+	case l.statement != nil:
+		l.statement.apply(a, l)
+		if l.rule.reach == nearby && !l.marked && a.open == nil && !a.debugger.active {
+			return
+		}
+	default:
+		return
+	}
+	a.reader.attend()
+}
+
+func (a *assembler) takeFreeText(l *line) {
+	a.freeText, a.freeTextLine = strings.TrimSpace(l.raw[l.body:]), a.line
+}
+
+func (a *assembler) here() Span { return Span{Line: a.line, EndLine: a.line, Rank: a.rank} }
+
+func (a *assembler) emit(event Event) { a.reader.emit(event) }
+
+// begin finishes the open event and opens another, whose span is given.
+func (a *assembler) begin(event Event, span *Span) {
+	a.finish()
+	a.open, a.span = event, span
+}
+
+func (a *assembler) finish() {
+	if event := a.open; event != nil {
+		a.open = nil
+		a.emit(event)
+	}
+}
+
+// extend counts the current line to the open event.
+func (a *assembler) extend() { a.span.EndLine = a.line }
+
+func (a *assembler) notice(kind NoticeKind, text string) {
+	a.emit(&Notice{Span: a.here(), Kind: kind, Text: text})
+}
+
+func pushFrame(stack []Frame, frame Frame) []Frame {
+	if len(stack) == MaxFrames {
+		stack = stack[:MaxFrames-1]
+	}
+	return append(stack, frame)
+}
+
+// (1,2,3), [1,2,3], or (1,2) in the oldest tools.
+type dim3 struct {
+	X number `parser:"('(' | '[') @Number"`
+	Y number `parser:"',' @Number"`
+	Z number `parser:"(',' @Number)? (')' | ']')"`
+}
+
+func (d *dim3) value(l *line) Dim3 { return Dim3{l.int(&d.X), l.int(&d.Y), l.int(&d.Z)} }
+
+// size reads d as an extent, in which a missing axis is 1.
+func (d *dim3) size(l *line) Dim3 {
+	return Dim3{l.int(&d.X), l.int(&d.Y), max(l.int(&d.Z), 1)}
+}
+
+// kernel.cu:12
+type fileLine struct {
+	File text   `parser:"@(~(':' Number)+)"`
+	Line number `parser:"':' @Number"`
+}
+
+func (f *fileLine) place(l *line, frame *Frame) {
+	if f != nil {
+		frame.File, frame.Line = l.text(f.File), l.int(&f.Line)
+	}
+}

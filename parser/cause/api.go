@@ -1,0 +1,177 @@
+package cause
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"trace-triage/parser"
+)
+
+// API errors are the cause, an echo of it, or noise.
+
+// A probe is a call that is expected to fail.
+type probe struct {
+	errors, calls []string // calls are prefixes; none means any
+	callers       []string // in a host frame's function or module; none means any
+	reason        string
+}
+
+var probes = []probe{
+	{
+		[]string{"cudaErrorInvalidValue", "cudaErrorDeviceUninitialized", "cudaErrorInitializationError"},
+		[]string{"cuPointerGetAttribute", "cudaPointerGetAttributes", "cuCtxGetDevice", "cuMemRetainAllocationHandle"},
+		[]string{"mpi", "libopen-pal", "libuc", "libfabric", "libpami", "libhcoll"},
+		"MPI tests whether a pointer is on the GPU, and expects this for one that is not",
+	},
+	{[]string{"cudaErrorPeerAccessAlreadyEnabled", "cudaErrorPeerAccessNotEnabled"}, nil, nil, "peer access was already as the caller wanted it"},
+	{[]string{"cudaErrorNotReady"}, nil, nil, "a query found work still running, which is an answer and not a failure"},
+	{
+		[]string{"cudaErrorNoKernelImageForDevice", "cudaErrorInvalidDeviceFunction"}, []string{"cudaFuncGetAttributes", "cudaFuncSetAttribute"}, []string{"nccl"},
+		"NCCL probes kernels that were not built for this GPU, and skips them",
+	},
+	{[]string{"cudaErrorSymbolNotFound", "cudaErrorInvalidValue"}, []string{"cuGetProcAddress"}, nil, "a library looks for an optional driver function"},
+	{
+		[]string{"cudaErrorMemoryAllocation"}, []string{"cudaMalloc"}, []string{"cudacachingallocator"},
+		"PyTorch's allocator frees its cache and tries again, and raises an error of its own if that fails",
+	},
+}
+
+// harmless says why an error may be ignored, if it may. The same error from another call or caller can be the bug.
+func harmless(err, call string, host []parser.Frame) string {
+	for _, p := range probes {
+		if !slices.Contains(p.errors, err) || p.calls != nil && !hasAnyPrefix(call, p.calls...) {
+			continue
+		}
+		if p.callers == nil || slices.ContainsFunc(host, p.isCaller) {
+			return p.reason
+		}
+	}
+	return ""
+}
+
+func (p probe) isCaller(frame parser.Frame) bool {
+	// "compile" and "compiler" are not MPI.
+	name := strings.ReplaceAll(strings.ToLower(frame.Function+" "+baseName(frame.Module)), "compil", "")
+	return containsAny(name, p.callers...)
+}
+
+func (e *evidence) takeAPIError(r *run, event *parser.APIError) {
+	err, message := event.Error, Message{Error: event.Error.Name, Call: event.Call}
+	readBack := err.Name == r.lastError && (event.Call == "cudaGetLastError" || event.Call == "cudaPeekAtLastError")
+	if !readBack {
+		r.lastError, r.lastHarmless = err.Name, harmless(err.Name, event.Call, event.Host)
+	}
+	switch {
+	case r.lastHarmless != "" && !r.poisoned:
+		r.harmless++
+		message.Reason = r.lastHarmless
+		e.noise.add(placed(message, r, event.Span))
+	case err.Class == parser.Hardware && !readBack:
+		e.count(r, fromError(err, event.Call, event.Tool), event.Span, placedSample{})
+	case err.Class == parser.Sticky || err.Name == "error 4": // a launch failure before CUDA 10.1
+		e.takeSticky(r, err, message, event.Host, event.Span)
+	case r.poisoned || readBack || r.unchecked:
+		e.echo(r, message, event.Span)
+	default:
+		e.program.takeStack(event.Host)
+		t := fromError(err, event.Call, event.Tool)
+		t.Caller = e.userFrame(event.Host, "")
+		e.count(r, t, event.Span, placedSample{})
+	}
+}
+
+func (e *evidence) takeRuntimeError(r *run, event *parser.RuntimeError) {
+	err, message := event.Error, Message{Error: event.Error.Name, Call: event.Call, From: cmp.Or(event.Framework, printedByProgram)}
+	e.program.takeStack(event.Python)
+	message.Reason = harmless(err.Name, event.Call, nil)
+	switch {
+	case message.Reason != "":
+		e.noise.add(placed(message, r, event.Span))
+	case err.Class == parser.Sticky:
+		e.takeSticky(r, err, message, event.Python, event.Span)
+	case err.Class == parser.Vague || r.poisoned && err.Class != parser.Hardware || err.Name == r.lastError && r.lastHarmless == "":
+		message.Caller = e.userFrame(event.Python, "")
+		e.echo(r, message, event.Span)
+	default:
+		t := fromError(err, event.Call, parser.Tool(message.From))
+		t.Caller, t.printed = e.userFrame(event.Python, ""), true
+		e.count(r, t, event.Span, placedSample{})
+	}
+}
+
+const printedByProgram = "the program"
+
+func (e *evidence) takeSticky(r *run, err parser.Error, message Message, stack []parser.Frame, span parser.Span) {
+	if e.sticky.Name == "" {
+		e.sticky = err
+	}
+	if !r.poisoned {
+		message.Caller = e.userFrame(stack, "")
+		e.program.takeStack(stack)
+	}
+	r.poisoned = true
+	e.echo(r, message, span)
+}
+
+func (e *evidence) echo(r *run, message Message, span parser.Span) {
+	r.faulted = true
+	e.echoes.add(placed(message, r, span))
+}
+
+func placed(message Message, r *run, span parser.Span) Message {
+	message.Error, message.Call = clip(message.Error), clip(message.Call)
+	message.Count, message.Log, message.LogLine = 1, r.input.name, span.Line
+	return message
+}
+
+func fromError(err parser.Error, call string, tool parser.Tool) *tally {
+	t := &tally{Finding: Finding{Kind: APIError, Error: err.Name, Call: call, Tool: string(tool)}, errorKind: err.Class, problem: err.Text}
+	if err.Class == parser.Hardware {
+		t.Kind = Hardware
+	}
+	return t
+}
+
+// xidMeanings holds the Xids that are not the running program's fault.
+var xidMeanings = map[int]string{
+	48: "uncorrectable ECC error", 64: "failure to retire bad memory", 74: "NVLink error", 79: "GPU has fallen off the bus",
+	94: "contained ECC error", 95: "uncontained ECC error", 140: "unrecovered ECC error",
+	62: "the GPU's microcontroller halted", 119: "the GPU's firmware timed out", 120: "GPU firmware error", 143: "the GPU failed to start",
+	144: "NVLink error", 145: "NVLink error", 146: "NVLink error", 147: "NVLink error", 148: "NVLink error", 149: "NVLink error", 150: "NVLink error",
+}
+
+func (e *evidence) takeXid(r *run, xid *parser.Xid) {
+	name := fmt.Sprintf("Xid %d", xid.Code)
+	t := &tally{Finding: Finding{Kind: Other, Error: name, Tool: toolDriver}, partial: true, process: clip(xid.Process), problem: xid.Text}
+	meaning, broken := xidMeanings[xid.Code]
+	switch {
+	case xid.Code == 63 || xid.Code == 92 || broken && strings.Contains(xid.Text, "Nonfatal"):
+		e.noise.add(placed(Message{Error: name, Reason: "the driver corrected or contained it; many of these point to a failing card"}, r, xid.Span))
+		return
+	case xid.Code == 43 || xid.Code == 45 || xid.Code == 154:
+		e.echo(r, Message{Error: name, From: toolDriver, Reason: "the driver stopped work after an earlier error"}, xid.Span)
+		return
+	case broken:
+		t.Kind, t.problem = Hardware, meaning
+	case xid.Code == 31:
+		t.Kind, t.OnDevice, t.Access, t.problem = InvalidAddress, true, xid.Access, "MMU fault"
+		if strings.Contains(xid.Text, "faulted @") {
+			t.Address = new(xid.Address)
+		}
+	case xid.Code == 13:
+		// Of the lines for each SM, only the warp exception has the reason.
+		t.OnDevice, t.problem = true, ""
+		if strings.Contains(xid.Text, "Warp Exception") {
+			t.problem = strings.TrimSpace(xid.Text[strings.LastIndex(xid.Text, ":")+1:])
+			t.Kind = kindOfException(t.problem)
+		}
+	}
+	// The kernel's log is of all processes, so its faults say nothing of this one's later calls.
+	poisoned := r.poisoned
+	e.count(r, t, xid.Span, placedSample{})
+	r.poisoned = poisoned
+}
+
+const toolDriver = "the driver"

@@ -1,0 +1,62 @@
+package cause
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+)
+
+// minForPattern is the fewest reports in which a likeness is more than chance.
+const minForPattern = 4
+
+// pattern says what all the reports of a flood have in common.
+func (t *tally) pattern() string {
+	if t.placed < minForPattern || t.Kind == Race || t.low == t.high {
+		return ""
+	}
+	facts, edge := t.sharedCoordinates()
+	var sentences []string
+	if len(facts) > 0 {
+		sentences = append(sentences, "Every report has "+english.WordSeries(facts, "and")+t.question(edge))
+	}
+	if span := uint64(t.high.Address - t.low.Address); t.low.Address != 0 && span == 0 {
+		sentences = append(sentences, "All use the same address.")
+	} else if t.Size > 0 && t.Address != nil && span/t.Size+1 == uint64(t.placed) {
+		sentences = append(sentences, fmt.Sprintf("The addresses span %s.", count(t.placed, "consecutive element")))
+	}
+	return strings.Join(sentences, " ")
+}
+
+// sharedCoordinates also returns the axis, if any, on which only the later threads of one block fail.
+func (t *tally) sharedCoordinates() (facts []string, edge int) {
+	edge = -1
+	for axis, name := range []string{"x", "y", "z"} {
+		oneBlock := t.low.Block[axis] == t.high.Block[axis]
+		if oneBlock && (t.low.Block[axis] > 0 || axis == 0) {
+			facts = append(facts, fmt.Sprintf("blockIdx.%s = %d", name, t.low.Block[axis]))
+		}
+		switch low, high := t.low.Thread[axis], t.high.Thread[axis]; {
+		case low == high && (low > 0 || axis == 0):
+			facts = append(facts, fmt.Sprintf("threadIdx.%s = %d", name, low))
+		case low > 0:
+			facts = append(facts, fmt.Sprintf("threadIdx.%s ≥ %d", name, low))
+			if oneBlock {
+				edge = axis
+			}
+		}
+	}
+	return facts, edge
+}
+
+func (t *tally) question(edge int) string {
+	// A sample from one block in the middle of the grid proves nothing about the last.
+	inner := edge >= 0 && t.GridDim != nil && t.low.Block[edge] != t.GridDim[edge]-1
+	if edge < 0 || inner || t.Kind != InvalidAddress || t.Space != "global" || t.isNull() {
+		return "."
+	}
+	if t.high.Thread[1]+t.high.Block[1] == 0 {
+		return ": a missing bounds check in the last block?"
+	}
+	return fmt.Sprintf(": a missing %s check in the last tile?", []string{"column", "row", "depth"}[edge])
+}

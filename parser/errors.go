@@ -1,0 +1,152 @@
+package parser
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// An Error is a CUDA error under one name, whichever API, version or framework printed it.
+type Error struct {
+	Name  string // the runtime's, such as "cudaErrorIllegalAddress", where the error is known
+	Code  int    // its present number
+	Text  string
+	Class ErrorClass
+}
+
+// An ErrorClass says what an error tells about its cause, from least to most.
+type ErrorClass int
+
+// The classes of error.
+const (
+	Vague    ErrorClass = iota // a library's or an unknown error, which often stands for another
+	Ordinary                   // the call itself was wrong
+	Setup                      // the machine or the build does not fit the program
+	Sticky                     // a kernel failed earlier, and every later call says so
+	Hardware                   // the card or its links are broken
+)
+
+type knownError struct {
+	code    int
+	runtime string // after "cudaError"
+	driver  string // after "CUDA_ERROR_"
+	class   ErrorClass
+	texts   []string
+}
+
+var knownErrors = []knownError{
+	{1, "InvalidValue", "INVALID_VALUE", Ordinary, []string{"invalid argument"}},
+	{2, "MemoryAllocation", "OUT_OF_MEMORY", Setup, []string{"out of memory"}},
+	{3, "InitializationError", "NOT_INITIALIZED", Setup, []string{"initialization error"}},
+	{4, "CudartUnloading", "DEINITIALIZED", Ordinary, []string{"driver shutting down"}},
+	{9, "InvalidConfiguration", "", Ordinary, []string{"invalid configuration argument"}},
+	{13, "InvalidSymbol", "", Ordinary, []string{"invalid device symbol"}},
+	{17, "InvalidDevicePointer", "", Ordinary, []string{"invalid device pointer"}},
+	{21, "InvalidMemcpyDirection", "", Ordinary, []string{"invalid copy direction for memcpy"}},
+	{35, "InsufficientDriver", "", Setup, []string{"CUDA driver version is insufficient for CUDA runtime version"}},
+	{46, "DevicesUnavailable", "DEVICE_UNAVAILABLE", Setup, []string{"CUDA-capable device(s) is/are busy or unavailable", "all CUDA-capable devices are busy or unavailable"}},
+	{98, "InvalidDeviceFunction", "", Setup, []string{"invalid device function"}},
+	{100, "NoDevice", "NO_DEVICE", Setup, []string{"no CUDA-capable device is detected"}},
+	{101, "InvalidDevice", "INVALID_DEVICE", Ordinary, []string{"invalid device ordinal"}},
+	{200, "InvalidKernelImage", "INVALID_IMAGE", Setup, []string{"device kernel image is invalid"}},
+	{201, "DeviceUninitialized", "INVALID_CONTEXT", Ordinary, []string{"invalid device context"}},
+	{209, "NoKernelImageForDevice", "NO_BINARY_FOR_GPU", Setup, []string{"no kernel image is available for execution on the device"}},
+	{214, "ECCUncorrectable", "ECC_UNCORRECTABLE", Hardware, []string{"uncorrectable ECC error encountered"}},
+	{218, "InvalidPtx", "INVALID_PTX", Setup, []string{"a PTX JIT compilation failed"}},
+	{220, "NvlinkUncorrectable", "NVLINK_UNCORRECTABLE", Hardware, []string{"uncorrectable NVLink error detected during the execution"}},
+	{222, "UnsupportedPtxVersion", "UNSUPPORTED_PTX_VERSION", Setup, []string{"the provided PTX was compiled with an unsupported toolchain"}},
+	{226, "Contained", "CONTAINED", Sticky, []string{"Invalid access of peer GPU memory over nvlink or a hardware error"}},
+	{400, "InvalidResourceHandle", "INVALID_HANDLE", Ordinary, []string{"invalid resource handle"}},
+	{500, "SymbolNotFound", "NOT_FOUND", Ordinary, []string{"named symbol not found"}},
+	{600, "NotReady", "NOT_READY", Ordinary, []string{"device not ready"}},
+	{700, "IllegalAddress", "ILLEGAL_ADDRESS", Sticky, []string{"an illegal memory access was encountered", "Illegal address during kernel execution"}},
+	{701, "LaunchOutOfResources", "LAUNCH_OUT_OF_RESOURCES", Ordinary, []string{"too many resources requested for launch"}},
+	{702, "LaunchTimeout", "LAUNCH_TIMEOUT", Sticky, []string{"the launch timed out and was terminated"}},
+	{704, "PeerAccessAlreadyEnabled", "PEER_ACCESS_ALREADY_ENABLED", Ordinary, []string{"peer access is already enabled"}},
+	{705, "PeerAccessNotEnabled", "PEER_ACCESS_NOT_ENABLED", Ordinary, []string{"peer access has not been enabled"}},
+	{710, "Assert", "ASSERT", Sticky, []string{"device-side assert triggered"}},
+	{714, "HardwareStackError", "HARDWARE_STACK_ERROR", Sticky, []string{"hardware stack error"}},
+	{715, "IllegalInstruction", "ILLEGAL_INSTRUCTION", Sticky, []string{"an illegal instruction was encountered"}},
+	{716, "MisalignedAddress", "MISALIGNED_ADDRESS", Sticky, []string{"misaligned address"}},
+	{717, "InvalidAddressSpace", "INVALID_ADDRESS_SPACE", Sticky, []string{"operation not supported on global/shared address space"}},
+	{718, "InvalidPc", "INVALID_PC", Sticky, []string{"invalid program counter"}},
+	{719, "LaunchFailure", "LAUNCH_FAILED", Sticky, []string{"unspecified launch failure", "Launch failed (often invalid pointer dereference)"}},
+	{721, "TensorMemoryLeak", "TENSOR_MEMORY_LEAK", Sticky, []string{"tensor memory not completely freed"}},
+	{802, "SystemNotReady", "SYSTEM_NOT_READY", Setup, []string{"system not yet initialized"}},
+	{803, "SystemDriverMismatch", "SYSTEM_DRIVER_MISMATCH", Setup, []string{"system has unsupported display driver / cuda driver combination"}},
+	{804, "CompatNotSupportedOnDevice", "COMPAT_NOT_SUPPORTED_ON_DEVICE", Setup, []string{"forward compatibility was attempted on non supported HW"}},
+	{810, "MpsClientTerminated", "MPS_CLIENT_TERMINATED", Sticky, nil},
+	{911, "ExternalDevice", "EXTERNAL_DEVICE", Sticky, nil},
+	{999, "Unknown", "UNKNOWN", Vague, []string{"unknown error"}},
+}
+
+// ambiguousTexts are also printed by programs that have nothing to do with CUDA.
+var ambiguousTexts = map[string]bool{
+	"invalid argument": true, "out of memory": true, "initialization error": true, "device not ready": true,
+	"misaligned address": true, "unknown error": true, "system not yet initialized": true, "driver shutting down": true,
+	"invalid resource handle": true, "invalid program counter": true, "invalid device context": true,
+}
+
+// renumbered holds the runtime's numbers for sticky errors before CUDA 10.1.
+// Its 4 for a launch failure is left out, because 4 is still in use.
+var renumbered = map[int]int{59: 710, 72: 714, 73: 715, 74: 716, 75: 717, 76: 718, 77: 700}
+
+// errorsByKey finds an error by lower-case name, text or number.
+var errorsByKey = sync.OnceValue(func() map[string]Error {
+	byKey := map[string]Error{}
+	for _, known := range knownErrors {
+		err := Error{Name: "cudaError" + known.runtime, Code: known.code, Class: known.class}
+		if len(known.texts) > 0 {
+			err.Text = known.texts[0]
+		}
+		for _, key := range append([]string{err.Name, "CUDA_ERROR_" + known.driver, strconv.Itoa(known.code)}, known.texts...) {
+			byKey[strings.ToLower(key)] = err
+		}
+	}
+	return byKey
+})
+
+func errorTexts() (texts []string) {
+	for _, known := range knownErrors {
+		for _, text := range known.texts {
+			texts = append(texts, strings.ToLower(text))
+		}
+	}
+	return texts
+}
+
+// identifyError prefers the name to the number, whose meaning has changed.
+func identifyError(name, text string, code int) Error {
+	for _, key := range []string{name, text} {
+		if err, ok := errorsByKey()[strings.ToLower(key)]; ok {
+			return err
+		}
+	}
+	if strings.Contains(name, "_STATUS_") {
+		return Error{Name: name}
+	}
+	if name != "" {
+		return Error{Name: name, Code: code, Text: text, Class: Ordinary}
+	}
+	if present, ok := renumbered[code]; ok {
+		code = present
+	}
+	// Of the other small numbers only the first three kept their meaning.
+	if err, ok := errorsByKey()[strconv.Itoa(code)]; ok && (code <= 3 || code >= 100) {
+		return err
+	}
+	return Error{Name: "error " + strconv.Itoa(code), Code: code, Text: text, Class: Ordinary}
+}
+
+func isErrorName(word []byte) bool {
+	if len(word) < 12 || toLower(word[0]) != 'c' || bytes.HasSuffix(word, []byte("SUCCESS")) {
+		return false
+	}
+	if rest, ok := bytes.CutPrefix(word, []byte("cudaError")); ok {
+		// Programs name their own helpers so.
+		return rest[0]-'A' < 26 && !containsAny(string(rest), "Check", "String", "Handler", "Enum")
+	}
+	return bytes.HasPrefix(word, []byte("CUDA_ERROR_")) && !bytes.Contains(word, []byte("CHECK")) ||
+		bytes.HasPrefix(word, []byte("CUBLAS_STATUS_")) || bytes.HasPrefix(word, []byte("CUDNN_STATUS_"))
+}

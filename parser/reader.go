@@ -1,0 +1,132 @@
+package parser
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+const (
+	// MaxRanks is the most ranks of one log that are kept apart.
+	MaxRanks = 4096
+	// attentionSpan is how many lines after a statement pass the gate without a cue.
+	attentionSpan = 6
+	// maxCuts bounds how often the pieces of a line are cut again.
+	maxCuts = 3
+)
+
+// A reader parses lines and hands each to the assembler of its rank.
+type reader struct {
+	grammar *grammar
+	emit    func(Event)
+	number  int // of the current line
+
+	attention int
+	cache     lineCache
+	tokens    []token // scratch
+	key       []byte  // scratch
+	cuts      int
+
+	ranks    map[rankKey]*assembler
+	order    []*assembler
+	lastKey  rankKey
+	last     *assembler
+	xmlRanks int // those inside an XML record
+}
+
+type rankKey struct {
+	rankName
+	number uint64
+}
+
+func newReader(emit func(Event)) *reader {
+	return &reader{grammar: theGrammar(), emit: emit, ranks: map[rankKey]*assembler{}}
+}
+
+func (r *reader) read(raw []byte) {
+	if r.attention > 0 && r.xmlRanks == 0 {
+		r.attention--
+		if l := r.cache.predict(raw); l != nil {
+			r.deliver(l, raw)
+			return
+		}
+	} else if r.xmlRanks == 0 && !r.grammar.gate.admits(raw) {
+		return
+	}
+	if bytes.IndexByte(raw, ansi.ESC) >= 0 {
+		raw = []byte(ansi.Strip(string(raw)))
+	}
+	l, hash := r.cache.find(raw)
+	if l == nil || r.xmlRanks > 0 {
+		p := splitPrefix(raw)
+		if r.readPieces(raw, p) || r.readXML(raw, p) {
+			return
+		}
+		l = r.parse(raw, p)
+		r.cache.add(l, hash)
+	}
+	r.deliver(l, raw)
+}
+
+func (r *reader) readPieces(raw []byte, p prefix) bool {
+	if r.cuts == maxCuts {
+		return false
+	}
+	parts := pieces(raw, p)
+	r.cuts++
+	for _, part := range parts {
+		r.read(part)
+	}
+	r.cuts--
+	return parts != nil
+}
+
+func (r *reader) parse(raw []byte, p prefix) *line {
+	r.tokens = r.grammar.tokenize(r.tokens[:0], raw, p.end)
+	return newLine(raw, p, r.tokens, r.grammar.shapeOf(r.tokens, &r.key))
+}
+
+func (r *reader) deliver(l *line, raw []byte) {
+	a := r.assembler(rankKey{l.rank, l.numbers[l.rankSlot()]})
+	if a.held != nil || l.unfinished {
+		if l = r.unwrap(a, l, raw); l == nil {
+			return
+		}
+	}
+	a.line = r.number
+	a.take(l)
+}
+
+func (r *reader) assembler(key rankKey) *assembler {
+	if r.last != nil && key == r.lastKey {
+		return r.last
+	}
+	if _, known := r.ranks[key]; !known && len(r.ranks) >= MaxRanks {
+		key = rankKey{}
+	}
+	a := r.ranks[key]
+	if a == nil {
+		a = &assembler{reader: r, rank: key.name}
+		if key.numbered {
+			a.rank += strconv.FormatUint(key.number, 10)
+		}
+		r.ranks[key], r.order = a, append(r.order, a)
+	}
+	r.last, r.lastKey = a, key
+	return a
+}
+
+// attend lets the next lines through the gate.
+func (r *reader) attend() { r.attention = r.attentionSpan() }
+
+// attentionSpan grows where ranks interleave.
+func (r *reader) attentionSpan() int { return attentionSpan * min(len(r.order), 16) }
+
+func (r *reader) close() {
+	for _, a := range r.order {
+		r.release(a)
+		a.dropXML()
+		a.finish()
+	}
+}
