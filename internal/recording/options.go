@@ -9,6 +9,7 @@ import (
 	"errors"
 
 	"trace-triage/internal/process"
+	"trace-triage/internal/toolkit"
 	"trace-triage/replay/trace"
 )
 
@@ -45,7 +46,8 @@ type Options struct {
 	// memory. For a launch inside a graph it begins at the graph's first launch:
 	// Header.StartAt says where.
 	StartAt int
-	// Reached limits the snapshot to the buffers that the first launch reaches.
+	// Reached limits the snapshot to the buffers that launch StartAt reaches, and
+	// so the trace to that launch, or to its graph.
 	Reached bool
 	// Launches, unless zero, is the number of launches after which recording stops.
 	Launches int
@@ -83,4 +85,6 @@ type Process struct {
 	Trace *trace.Trace
 	// TooBig says that the trace stops at MaxSize.
 	TooBig bool
+	// Pools lists the frameworks' allocators that the process had loaded. Only Record knows them.
+	Pools []toolkit.Pool
 }

@@ -3,27 +3,104 @@ package recording
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
 
+	"trace-triage/internal/process"
+	"trace-triage/internal/toolkit"
 	"trace-triage/replay/trace"
 )
 
-// Record runs a program and records its GPU work. A failing program is not an error.
-func Record(context.Context, Options) (*Recording, error) {
-	return nil, errors.New("recording is not built yet")
+// sizePollInterval is how often a recording with GiveUp looks whether it is too big.
+const sizePollInterval = 20 * time.Millisecond
+
+// Record runs a program and records its GPU work. A failing program is not an
+// error. If ctx ends first, Dir holds what [Open] can still make a trace of.
+func Record(ctx context.Context, o Options) (*Recording, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	injected, err := injection(o.Program.Argv)
+	if err != nil {
+		return nil, err
+	}
+	s, err := createSpool(o.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot record into %s: %w", o.Dir, err)
+	}
+	defer s.release()
+
+	spec := o.Program
+	spec.Env = slices.Concat(spec.Env, injected, o.settings(s.path))
+	s.run.Header = trace.Header{
+		Command: spec.Argv, Environment: toolkit.Environment(spec.Env...), Tools: map[string]string{"trace-triage": toolkit.Version},
+		Instrument: string(o.Instrument), StartAt: o.StartAt, NoData: o.NoData,
+	}
+	delete(s.run.Header.Environment, injectionVariable)
+	if err := s.saveRun(); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot record into %s: %w", o.Dir, err), s.discard())
+	}
+
+	output := keepOutput(&spec)
+	outcome, err := o.run(ctx, spec, s)
+	if err != nil && (ctx.Err() == nil || o.Relay) {
+		return nil, errors.Join(err, s.discard())
+	} else if err != nil {
+		return nil, err
+	}
+	s.run.Outcome = &trace.Outcome{ExitStatus: outcome.Status, Output: output.String()}
+	if outcome.Signal != 0 {
+		s.run.Outcome.Signal = outcome.Signal.String()
+	}
+	_ = s.saveRun() // Only a later Open would miss it, and on a full disk the traces matter more.
+
+	processes, err := s.finish()
+	if noWork, ok := errors.AsType[*NoWorkError](err); ok {
+		noWork.Outcome = outcome
+		return nil, errors.Join(err, s.discard())
+	} else if err != nil {
+		return nil, err
+	}
+	return &Recording{Processes: processes, Outcome: outcome}, nil
 }
 
-// Open opens the trace in dir, after finishing it if its recording was
-// interrupted. For a recording of several processes, the error lists their traces.
-func Open(dir string) (*trace.Trace, error) { return trace.Open(dir) }
-
-// OpenAll is Open for a recording of any number of processes.
-func OpenAll(dir string) ([]Process, error) {
-	t, err := Open(dir)
-	return []Process{{Dir: dir, Trace: t}}, err
+func (o Options) check() error {
+	switch entries, err := os.ReadDir(o.Dir); {
+	case o.Instrument != "" && o.Instrument != Sync && o.Instrument != Blocking:
+		return fmt.Errorf("unknown instrument %q: it is %s or %s", o.Instrument, Sync, Blocking)
+	case o.MaxSize < 0 || o.StartAt < 0 || o.Launches < 0:
+		return errors.New("a size or a number of launches cannot be negative")
+	case o.Reached && o.StartAt == 0:
+		return errors.New("a snapshot of what a launch reaches needs that launch's number")
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("cannot record into %s: %w", o.Dir, errors.Unwrap(err))
+	case len(entries) > 0:
+		return fmt.Errorf("cannot record into %s: it is not empty", o.Dir)
+	}
+	return nil
 }
 
-// PoisonEnvironment returns the settings, NAME=VALUE, under which a program's
-// fresh device allocations are filled with 0xFF, and nothing is recorded.
-func PoisonEnvironment([]string) ([]string, error) {
-	return nil, errors.New("recording is not built yet")
+func (o Options) run(ctx context.Context, spec process.Spec, s *spool) (process.Outcome, error) {
+	if o.Relay {
+		return process.Relay(spec)
+	}
+	if !o.GiveUp {
+		return process.Run(ctx, spec)
+	}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	go func() {
+		for ctx.Err() == nil && !s.isFull() {
+			time.Sleep(sizePollInterval)
+		}
+		giveUp(ErrTooBig)
+	}()
+	outcome, err := process.Run(ctx, spec)
+	if err == nil && s.isFull() {
+		err = ErrTooBig
+	}
+	return outcome, err
 }

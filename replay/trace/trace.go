@@ -82,6 +82,8 @@ type Header struct {
 	// StartAt is the number of the first recorded launch, counted from 1, in a
 	// trace that begins with a snapshot of memory.
 	StartAt int `json:"start_at,omitempty"`
+	// NoData says that code, uploads and hashes were left out: the trace cannot be replayed.
+	NoData bool `json:"no_data,omitempty"`
 	// Oracle is how the failure that a minimized trace keeps is seen: a
 	// sanitizer tool's name, "native", "nan" or "schedule".
 	Oracle string `json:"oracle,omitempty"`

@@ -1,0 +1,65 @@
+// A driver call as handlers see it, and the table that leads from its name to them.
+//
+// Handlers run one at a time. Work and frees are written on entry, so that they stand
+// in the order of their issue and a crash inside the call keeps them; a "failure" fact
+// takes them back. Allocations and waits are written on return.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+
+#include "driver.h"
+#include "spool.h"
+
+struct Call {
+  const char *name;
+  uint64_t id;
+  uint32_t correlation; // CUPTI's number, which its device times carry
+  CUcontext context;
+  bool per_thread; // stream 0 means the thread's own stream
+  const void *params;
+
+  // What the entry leaves for the return.
+  CUstream stream = CU_STREAM_LEGACY;
+  uint64_t launches = 0;
+  bool blocking = false;
+
+  // Sets the stream, and reports whether work in it runs now and is not captured into a graph.
+  bool runs_in(CUstream handle);
+  // Starts a fact that says which call, thread, context and stream it belongs to.
+  Fact fact(std::string_view kind) const;
+  void unsupported(std::string_view why) const;
+};
+
+struct Handlers {
+  std::function<void(Call &)> enter, success;
+};
+
+// Names are CUPTI's, without _ptds and _ptsz. Callback ids are never used: they differ between versions.
+Handlers &handlers_for(const std::string &name);
+
+template <class Params> std::function<void(Call &)> with_params(void (*handler)(Call &, const Params &)) {
+  return [handler](Call &call) { handler(call, *static_cast<const Params *>(call.params)); };
+}
+
+// For several names, the parameters of the first must be a prefix of the others'.
+template <class Params> void on_enter(std::initializer_list<const char *> names, void (*handler)(Call &, const Params &)) {
+  for (const char *name : names) handlers_for(name).enter = with_params(handler);
+}
+
+template <class Params> void on_success(std::initializer_list<const char *> names, void (*handler)(Call &, const Params &)) {
+  for (const char *name : names) handlers_for(name).success = with_params(handler);
+}
+
+struct NoParams {};
+
+void handle_allocations();
+void handle_code();
+void handle_copies();
+void handle_graphs();
+void handle_launches();
+void handle_streams();
+void handle_poison();
+
+bool any_capture_active();
+void forget_streams();

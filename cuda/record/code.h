@@ -1,0 +1,33 @@
+// Leads from the handle in a launch to its kernel, the image that the program loaded,
+// and the cubin that the driver made of it.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "call.h"
+
+struct Module;
+using Dim = std::array<unsigned, 3>;
+
+struct Kernel {
+  uint64_t id;
+  Module *module;
+  std::string name;
+  std::vector<size_t> offsets, sizes; // of its parameters
+  Dim cluster{};                      // what the kernel itself demands
+  bool spooled = false;
+};
+
+// The handle is a CUfunction or a CUkernel. Null means that the driver knows neither.
+Kernel *kernel_for(const Call &call, void *handle);
+
+// Each writes its declaration the first time, so that code which never runs costs nothing.
+void spool_kernel(Kernel &kernel);
+void spool_code(Module &module);
+
+// CUPTI calls these while the driver holds locks, so they wait for no handler.
+void cubin_loaded(const CUpti_ModuleResourceData &cubin, uint64_t during_call);
+void cubin_unloading(const CUpti_ModuleResourceData &cubin);
+
+void forget_code(CUcontext context);

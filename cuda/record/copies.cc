@@ -1,0 +1,141 @@
+// Copies and memsets. Which of them block the host is as in the driver manual's
+// "API synchronization behavior".
+#include <algorithm>
+
+#include "allocations.h"
+#include "host_memory.h"
+#include "settings.h"
+#include "window.h"
+#include "work.h"
+
+namespace {
+
+// Pinned memory counts as Device once it is a buffer of the trace.
+enum class Place { Device, Pinned, Pageable, Unknown };
+
+Place place_of(const Copy &copy, const Side &side) {
+  if (Allocation *allocation = allocation_at(side.address)) {
+    bool fits = copy.extent(side) <= allocation->end() - side.address;
+    if (allocation->memory == Memory::Pinned && !host_memory::is_exposed(*allocation)) return fits ? Place::Pinned : Place::Pageable;
+    return fits ? Place::Device : Place::Unknown;
+  }
+  CUmemorytype type = side.type;
+  if (type == CU_MEMORYTYPE_UNIFIED && dl::cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, side.address) != CUDA_SUCCESS)
+    type = CU_MEMORYTYPE_HOST;
+  return type == CU_MEMORYTYPE_HOST ? Place::Pageable : Place::Unknown;
+}
+
+bool is_host_visible(CUdeviceptr address) {
+  Allocation *allocation = allocation_at(address);
+  return !allocation || allocation->on_host();
+}
+
+Fact transfer(const Call &call, const char *kind, const Copy &copy, bool to_device, bool from_device) {
+  Fact fact = call.fact(kind);
+  if (to_device) fact.number("dst", copy.dst.address);
+  if (from_device) fact.number("src", copy.src.address);
+  if (copy.height > 1 || copy.depth > 1)
+    fact.numbers("shape", std::array{copy.width, copy.height, copy.depth, copy.dst.row, copy.dst.slice, copy.src.row, copy.src.slice});
+  fact.number("size", copy.size()).flag("blocking", call.blocking);
+  return fact;
+}
+
+void upload(const Call &call, const Copy &copy) {
+  std::optional<uint64_t> at;
+  if (settings().data) {
+    if (!(at = store_packed(copy, copy.src))) return call.unsupported("a copy from host memory that cannot be read");
+    if (copy.extent(copy.src) == copy.size()) host_memory::note_pointers_in({host_pointer(copy.src.address), copy.size()});
+  }
+  transfer(call, "upload", copy, true, false).stored("data", at, copy.size()).write();
+}
+
+template <class Params> Copy copy_of_rows(const Params &p, uint64_t depth, uint64_t dst_z, uint64_t dst_rows, uint64_t src_z, uint64_t src_rows) {
+  auto side = [](CUmemorytype type, const void *host, CUdeviceptr device, uint64_t row, uint64_t slice, uint64_t offset) {
+    CUdeviceptr base = type == CU_MEMORYTYPE_HOST ? address_of(host) : device;
+    return Side{type, type == CU_MEMORYTYPE_ARRAY ? 0 : base + offset, row, slice};
+  };
+  return {side(p.dstMemoryType, p.dstHost, p.dstDevice, p.dstPitch, p.dstPitch * dst_rows, (dst_z * dst_rows + p.dstY) * p.dstPitch + p.dstXInBytes),
+          side(p.srcMemoryType, p.srcHost, p.srcDevice, p.srcPitch, p.srcPitch * src_rows, (src_z * src_rows + p.srcY) * p.srcPitch + p.srcXInBytes),
+          p.WidthInBytes, p.Height, depth};
+}
+
+template <class Params> Copy copy_of_slices(const Params &p) { return copy_of_rows(p, p.Depth, p.dstZ, p.dstHeight, p.srcZ, p.srcHeight); }
+
+// Registers a call and its Async twin, whose parameters are the same with a stream added.
+template <class Sync, class Async, class Describe> void on_transfer(const char *sync_name, const char *async_name, Describe describe) {
+  auto submit = [](Call &call, const auto &work, CUstream stream, bool synchronous) {
+    if (call.runs_in(stream) && window::is_open()) issue(call, work, synchronous);
+  };
+  handlers_for(sync_name).enter = [=](Call &call) { submit(call, describe(*static_cast<const Sync *>(call.params)), nullptr, true); };
+  handlers_for(async_name).enter = [=](Call &call) {
+    auto &p = *static_cast<const Async *>(call.params);
+    submit(call, describe(p), p.hStream, false);
+  };
+}
+
+#define ON_TRANSFER(sync, async, ...) on_transfer<sync##_params, async##_params>(#sync, #async, [](auto &p) { return __VA_ARGS__; })
+
+Side device(CUdeviceptr address) { return {CU_MEMORYTYPE_DEVICE, address}; }
+Side host(const void *pointer) { return {CU_MEMORYTYPE_HOST, address_of(pointer)}; }
+Side unified(CUdeviceptr address) { return {CU_MEMORYTYPE_UNIFIED, address}; }
+
+} // namespace
+
+Copy copy_of(const CUDA_MEMCPY3D &params) { return copy_of_slices(params); }
+
+std::optional<uint64_t> store_packed(const Copy &copy, const Side &side) {
+  const char *start = host_pointer(side.address);
+  if (copy.extent(side) == copy.size()) return spool::store(start, copy.size());
+  // Handlers run one at a time, so the rows land one after another.
+  std::optional<uint64_t> first;
+  for (uint64_t z = 0; z < copy.depth; z++)
+    for (uint64_t y = 0; y < copy.height; y++) {
+      auto at = spool::store(start + z * side.slice + y * side.row, copy.width);
+      if (!at) return {};
+      if (!first) first = at;
+    }
+  return first;
+}
+
+void issue(Call &call, const Copy &copy, bool synchronous) {
+  if (!copy.size()) return;
+  if (copy.dst.type == CU_MEMORYTYPE_ARRAY || copy.src.type == CU_MEMORYTYPE_ARRAY) return call.unsupported("textures and surfaces");
+  host_memory::before_copy(call, copy);
+  Place dst = place_of(copy, copy.dst), src = place_of(copy, copy.src);
+  if (dst == Place::Unknown || src == Place::Unknown) return call.unsupported("a copy outside the memory that was seen to be allocated");
+  if (dst != Place::Device && src != Place::Device) return; // the host's own business
+
+  call.blocking = dst == Place::Pageable || (synchronous && (is_host_visible(copy.dst.address) || is_host_visible(copy.src.address)));
+  if (src != Place::Device) return upload(call, copy);
+  if (dst == Place::Device) return transfer(call, "copy", copy, true, true).write();
+  transfer(call, "read-back", copy, false, true).number("id", host_memory::expect(call, copy)).write();
+}
+
+void issue(Call &call, const Memset &memset, bool synchronous) {
+  Side dst{CU_MEMORYTYPE_DEVICE, memset.dst, memset.row};
+  Copy area{dst, {}, memset.elements * memset.element_size, memset.height};
+  if (!area.size()) return;
+  host_memory::before_memset(call, memset.dst);
+  if (place_of(area, dst) != Place::Device) return call.unsupported("a memset outside the memory that was seen to be allocated");
+  call.blocking = synchronous && is_host_visible(memset.dst);
+  transfer(call, "memset", area, true, false).hex("fill", {reinterpret_cast<const char *>(&memset.value), memset.element_size}).write();
+}
+
+void handle_copies() {
+  ON_TRANSFER(cuMemcpy, cuMemcpyAsync, Copy{unified(p.dst), unified(p.src), p.ByteCount});
+  ON_TRANSFER(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, Copy{device(p.dstDevice), host(p.srcHost), p.ByteCount});
+  ON_TRANSFER(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, Copy{host(p.dstHost), device(p.srcDevice), p.ByteCount});
+  ON_TRANSFER(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, Copy{device(p.dstDevice), device(p.srcDevice), p.ByteCount});
+  ON_TRANSFER(cuMemcpyPeer, cuMemcpyPeerAsync, Copy{device(p.dstDevice), device(p.srcDevice), p.ByteCount});
+  ON_TRANSFER(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, p.pCopy ? copy_of_rows(*p.pCopy, 1, 0, 0, 0, 0) : Copy{});
+  ON_TRANSFER(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, p.pCopy ? copy_of_slices(*p.pCopy) : Copy{});
+  ON_TRANSFER(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, p.pCopy ? copy_of_slices(*p.pCopy) : Copy{});
+  handlers_for("cuMemcpy2DUnaligned_v2") = handlers_for("cuMemcpy2D_v2");
+
+  ON_TRANSFER(cuMemsetD8_v2, cuMemsetD8Async, Memset{p.dstDevice, p.uc, 1, p.N});
+  ON_TRANSFER(cuMemsetD16_v2, cuMemsetD16Async, Memset{p.dstDevice, p.us, 2, p.N});
+  ON_TRANSFER(cuMemsetD32_v2, cuMemsetD32Async, Memset{p.dstDevice, p.ui, 4, p.N});
+  ON_TRANSFER(cuMemsetD2D8_v2, cuMemsetD2D8Async, Memset{p.dstDevice, p.uc, 1, p.Width, p.Height, p.dstPitch});
+  ON_TRANSFER(cuMemsetD2D16_v2, cuMemsetD2D16Async, Memset{p.dstDevice, p.us, 2, p.Width, p.Height, p.dstPitch});
+  ON_TRANSFER(cuMemsetD2D32_v2, cuMemsetD2D32Async, Memset{p.dstDevice, p.ui, 4, p.Width, p.Height, p.dstPitch});
+}

@@ -1,0 +1,64 @@
+// The driver and CUPTI, opened at run time, so that one binary serves CUDA 12 and 13.
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+
+#include <string>
+
+// Functions whose plain names mean different things to the headers of 12 and 13.
+extern "C" CUresult cuGraphGetEdges_v2(CUgraph, CUgraphNode *, CUgraphNode *, CUgraphEdgeData *, size_t *);
+
+#define DRIVER_FUNCTIONS(X)                                                                                            \
+  X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetName)                  \
+  X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetAttribute)   \
+  X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuGetErrorName) X(cuGraphChildGraphNodeGetGraph)         \
+  X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphGetEdges_v2) X(cuGraphGetNodes)           \
+  X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeGetParams_v2) X(cuGraphMemAllocNodeGetParams)                    \
+  X(cuGraphMemFreeNodeGetParams) X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) X(cuGraphNodeGetType)     \
+  X(cuKernelGetFunction) X(cuLibraryGetGlobal) X(cuMemGetAddressRange_v2) X(cuMemcpyDtoH_v2) X(cuMemsetD8Async)        \
+  X(cuModuleGetGlobal_v2) X(cuPointerGetAttribute) X(cuStreamCreate) X(cuStreamDestroy_v2) X(cuStreamGetFlags)         \
+  X(cuStreamGetPriority) X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuThreadExchangeStreamCaptureMode)
+
+#define CUPTI_FUNCTIONS(X)                                                                                             \
+  X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityRegisterCallbacks)      \
+  X(cuptiEnableCallback) X(cuptiEnableDomain) X(cuptiGetCallbackName) X(cuptiGetResultString) X(cuptiGetVersion)       \
+  X(cuptiSubscribe)
+
+namespace dl {
+
+#define DECLARE(name) inline decltype(&::name) name;
+DRIVER_FUNCTIONS(DECLARE)
+CUPTI_FUNCTIONS(DECLARE)
+#undef DECLARE
+
+// Returns why the libraries cannot be used, or nothing.
+std::string open();
+
+} // namespace dl
+
+// While any stream is being captured, a query or a wait on another one would ruin
+// the capture, unless the thread is in this mode.
+class RelaxedCapture {
+public:
+  RelaxedCapture() { dl::cuThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { dl::cuThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCapture(const RelaxedCapture &) = delete;
+
+private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+inline CUcontext current_context() {
+  CUcontext context = nullptr;
+  dl::cuCtxGetCurrent(&context);
+  return context;
+}
+
+inline CUdeviceptr address_of(const void *host) { return reinterpret_cast<CUdeviceptr>(host); }
+inline char *host_pointer(CUdeviceptr address) { return reinterpret_cast<char *>(address); }
+
+const char *error_name(CUresult result);
+
+// A sticky error is a kernel's fault: every later call in the context returns it.
+bool is_sticky(CUresult result);

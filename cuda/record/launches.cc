@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <cstring>
+
+#include "host_memory.h"
+#include "settings.h"
+#include "sites.h"
+#include "window.h"
+#include "work.h"
+
+namespace {
+
+// Returns the size of an attribute that is plain numbers and can change what a kernel does, or 0.
+size_t plain_size(CUlaunchAttributeID id) {
+  switch (id) {
+  case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+  case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+  case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+  case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
+    return sizeof(int);
+  default:
+    return 0;
+  }
+}
+
+std::string_view buffer_in(void **extra) {
+  const char *buffer = nullptr;
+  size_t size = 0;
+  for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char *>(extra[1]);
+    else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1]) size = *static_cast<size_t *>(extra[1]);
+    else break;
+  }
+  return {buffer, buffer ? size : 0};
+}
+
+template <class Shape> Launch launch_of(const Call &call, CUfunction function, const Shape &s) {
+  return {kernel_for(call, function), {s.gridDimX, s.gridDimY, s.gridDimZ}, {s.blockDimX, s.blockDimY, s.blockDimZ}, s.sharedMemBytes};
+}
+
+void submit(Call &call, Launch &launch, CUstream stream, void **params, void **extra) {
+  if (!call.runs_in(stream)) return;
+  launch.set_arguments(params, extra);
+  if (!launch.obstacle()) window::before(call, {&launch});
+  if (window::is_open()) issue(call, launch, settings().data ? current_site() : 0);
+}
+
+// An event that fires early in a launch is recorded as firing at its end, which keeps every order that it promises.
+void record_launch_events(Call &call, const cuLaunchKernelEx_params &p) {
+  for (unsigned i = 0; call.launches && window::is_open() && i < p.config->numAttrs; i++) {
+    const CUlaunchAttribute &attribute = p.config->attrs[i];
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT || attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+      call.fact("record-event").handle("event", attribute.value.programmaticEvent.event).write();
+  }
+}
+
+} // namespace
+
+// Only the parameters are copied. The gaps between them stay zero, whatever the program left there.
+void Launch::set_arguments(void **params, void **extra) {
+  if (!kernel || kernel->sizes.empty()) return;
+  args.assign(kernel->offsets.back() + kernel->sizes.back(), 0);
+  std::string_view packed = buffer_in(extra);
+  for (size_t i = 0; i < kernel->sizes.size(); i++) {
+    size_t offset = kernel->offsets[i], size = kernel->sizes[i];
+    if (params && params[i]) memcpy(&args[offset], params[i], size);
+    else if (offset < packed.size()) packed.copy(&args[offset], size, offset);
+  }
+}
+
+void Launch::set_attribute(CUlaunchAttributeID id, const CUlaunchAttributeValue &value) {
+  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+  if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) cooperative = value.cooperative;
+  if (size_t size = plain_size(id); size && std::any_of(value.pad, value.pad + size, [](char byte) { return byte; }))
+    attributes.append({char(id), char(size)}).append(value.pad, size);
+}
+
+const char *Launch::obstacle() const {
+  if (!kernel) return "a launch of a kernel that the driver does not describe";
+  for (const char *mark : {"ncclDevKernel", "ncclKernel", "ncclSymDevKernel", "ncclSymkDevKernel"})
+    if (kernel->name.find(mark) != std::string::npos) return "NCCL communication";
+  return nullptr;
+}
+
+void issue(Call &call, const Launch &launch, uint64_t site) {
+  if (const char *why = launch.obstacle()) return call.unsupported(why);
+  spool_kernel(*launch.kernel);
+  host_memory::before_launch(call, launch.args);
+  Fact fact = call.fact("launch");
+  fact.number("id", launch.kernel->id).number("site", site).numbers("grid", launch.grid).numbers("block", launch.block);
+  if (const Dim &cluster = launch.cluster[0] ? launch.cluster : launch.kernel->cluster; cluster[0]) fact.numbers("cluster", cluster);
+  fact.number("shared", launch.shared).flag("cooperative", launch.cooperative).hex("attributes", launch.attributes).hex("args", launch.args).write();
+}
+
+void handle_launches() {
+  on_enter<cuLaunchKernel_params>({"cuLaunchKernel"}, [](Call &call, auto &p) {
+    Launch launch = launch_of(call, p.f, p);
+    submit(call, launch, p.hStream, p.kernelParams, p.extra);
+  });
+  on_enter<cuLaunchCooperativeKernel_params>({"cuLaunchCooperativeKernel"}, [](Call &call, auto &p) {
+    Launch launch = launch_of(call, p.f, p);
+    launch.cooperative = true;
+    submit(call, launch, p.hStream, p.kernelParams, nullptr);
+  });
+  on_enter<cuLaunchKernelEx_params>({"cuLaunchKernelEx"}, [](Call &call, auto &p) {
+    if (!p.config) return;
+    Launch launch = launch_of(call, p.f, *p.config);
+    for (unsigned i = 0; p.config->attrs && i < p.config->numAttrs; i++) launch.set_attribute(p.config->attrs[i].id, p.config->attrs[i].value);
+    submit(call, launch, p.config->hStream, p.kernelParams, p.extra);
+  });
+  on_success({"cuLaunchKernelEx"}, record_launch_events);
+
+  // In a capture these become nodes, which are marked when their graph runs.
+  on_enter<cuLaunchHostFunc_params>({"cuLaunchHostFunc", "cuLaunchHostFunc_v2", "cuStreamAddCallback"}, [](Call &call, auto &p) {
+    if (call.runs_in(p.hStream)) call.unsupported("a host callback");
+  });
+}

@@ -1,0 +1,24 @@
+// What trace-triage asks of the recorder. It arrives in TRACE_TRIAGE_* variables,
+// which internal/recording/environment.go sets.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+struct Settings {
+  std::string spool; // a folder; empty if nothing is to be recorded
+  std::string cupti; // paths, best first, separated by colons
+  uint64_t max_size;
+  uint64_t start_at;
+  uint64_t launches;
+  bool reached;
+  bool data;
+  bool sync;
+  bool times;
+  bool poison;
+};
+
+const Settings &settings();
+
+// Programs call CUDA from their exit handlers, so no state of ours is ever destroyed.
+template <class T> T &immortal() { return *new T(); }

@@ -1,0 +1,54 @@
+package recording
+
+import "regexp"
+
+var (
+	launchCall    = regexp.MustCompile(`^cu(Launch(Cooperative)?Kernel|GraphLaunch)`)
+	versionSuffix = regexp.MustCompile(`_v\d+$`)
+
+	// harmlessCall matches the calls that change nothing that a kernel can see,
+	// or whose effects the recorder learns in another way.
+	harmlessCall = regexp.MustCompile(`^cu(Init|Profiler|Logs|Coredump|Link|UserObject|TensorMap|FlushGPUDirect|` +
+		`DeviceCanAccessPeer|DeviceComputeCapability|DeviceTotalMem|Device(Un)?[rR]egisterAsync|DeviceGraphMemTrim|DeviceSetMemPool|` +
+		`DevicePrimaryCtx|Ctx(Create|Destroy|Attach|Detach|Set|ResetPersisting|(En|Dis)ablePeerAccess)|` +
+		`Stream(Create|SetFlags|CopyAttributes|AttachMem|UpdateCapture)|Event(Create$|ElapsedTime)|` +
+		`Func(Set|Load|IsLoaded)|KernelSet|(Module|Library)Enumerate|` +
+		`Mem(Release|SetAccess|RetainAllocationHandle|Advise|Prefetch|SetMemPool|Pool(Create|Destroy|Trim|SetAccess))|` +
+		`Graph($|[^i]))`)
+)
+
+// obstacles says why a call cannot be replayed. A lasting one also spoils the
+// work after a snapshot, which holds no textures and no other program's events.
+var obstacles = []struct {
+	calls   *regexp.Regexp
+	why     string
+	lasting bool
+}{
+	{regexp.MustCompile(`Array|^cuTex|^cuSurf|^cuMemcpy(Ato.|.toA)`), "textures and surfaces", true},
+	{regexp.MustCompile(`^cuIpc|Shareable|^cuMemPool(Ex|Im)port`), "memory or events shared with another process (IPC)", false},
+	{regexp.MustCompile(`External|Graphics|^cu(E?GL|VDPAU)`), "memory or semaphores shared with a graphics API", true},
+	{regexp.MustCompile(`Multicast|MultiDevice`), "work on several GPUs in one process", true},
+	{regexp.MustCompile(`^cuStream(WaitValue|WriteValue|BatchMemOp)`), "a stream that signals or waits through memory", false},
+	{regexp.MustCompile(`^cuLibraryGetManaged`), "a __managed__ variable", true},
+}
+
+// otherCall judges a successful call that the recorder library has no handler for.
+func (in *interpreter) otherCall(f *fact) {
+	name := plainName(f.Name)
+	why, lasting := "a driver call that the recorder does not know", false
+	if harmlessCall.MatchString(name) {
+		return
+	}
+	for _, obstacle := range obstacles {
+		if obstacle.calls.MatchString(name) {
+			why, lasting = obstacle.why, obstacle.lasting
+			break
+		}
+	}
+	if lasting || !in.beforeSnapshot {
+		in.unsupported(f, name, why)
+	}
+}
+
+// plainName gives a call the name that programs use.
+func plainName(call string) string { return versionSuffix.ReplaceAllString(call, "") }

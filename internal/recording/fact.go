@@ -1,0 +1,108 @@
+package recording
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"trace-triage/replay/trace"
+)
+
+// A fact is one line that the recorder library wrote. Streams, events, contexts
+// and memory are named by the program's own handles and addresses. The format
+// is private: the library and this package are released together.
+type fact struct {
+	Kind string `json:"fact"`
+
+	// Call numbers the driver call. If a failure has the same, the call did nothing.
+	Call        uint64 `json:"call"`
+	Correlation uint32 `json:"correlation"` // CUPTI's number for the call
+	Thread      uint64 `json:"thread"`
+	Context     uint64 `json:"context"`
+	Stream      uint64 `json:"stream"`
+	Event       uint64 `json:"event"`
+
+	ID     uint64 `json:"id"`
+	Name   string `json:"name"`
+	Detail string `json:"detail"`
+	Value  uint64 `json:"value"`
+
+	Blocking bool `json:"blocking"`
+	Added    bool `json:"added"`
+	Sticky   bool `json:"sticky"`
+	TooBig   bool `json:"too_big"`
+
+	Memory trace.Memory `json:"memory"`
+	Dst    uint64       `json:"dst"`
+	Src    uint64       `json:"src"`
+	Size   int64        `json:"size"`
+	// Shape is width, height and depth, then the row and slice pitches of Dst and of Src.
+	Shape *[7]int64 `json:"shape"`
+	Fill  hexBytes  `json:"fill"`
+	Data  span      `json:"data"`
+
+	Module  trace.ModuleID `json:"module"`
+	Image   span           `json:"image"`
+	Cubin   span           `json:"cubin"`
+	Offsets []int          `json:"offsets"`
+	Sizes   []int          `json:"sizes"`
+
+	Site        trace.SiteID `json:"site"`
+	Grid        trace.Dim    `json:"grid"`
+	Block       trace.Dim    `json:"block"`
+	Cluster     trace.Dim    `json:"cluster"`
+	Shared      int          `json:"shared"`
+	Cooperative bool         `json:"cooperative"`
+	Args        hexBytes     `json:"args"`
+	// Attributes has for each a byte for its id, one for its size, and its value.
+	Attributes hexBytes `json:"attributes"`
+	// After lists the earlier nodes of a graph, counted from 0, that a node depends on.
+	After []int `json:"after"`
+
+	NonBlocking bool  `json:"non_blocking"`
+	Priority    int   `json:"priority"`
+	Device      int   `json:"device"`
+	Driver      int   `json:"driver"`
+	Start       int64 `json:"start"`
+	End         int64 `json:"end"`
+}
+
+// A span is an offset in the spool's data file, and a size.
+type span [2]int64
+
+func (s span) size() int64 { return s[1] }
+
+type hexBytes []byte
+
+func (h *hexBytes) UnmarshalText(text []byte) (err error) {
+	*h, err = hex.AppendDecode(nil, text)
+	return err
+}
+
+// readFacts visits the whole lines that start with prefix. What follows the
+// last of them is unused room, or a line that a crash cut short.
+func readFacts(r io.Reader, prefix string, visit func(*fact) error) error {
+	lines := bufio.NewReaderSize(r, 1<<16)
+	for number := 1; ; number++ {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if !bytes.HasPrefix(line, []byte(prefix)) {
+			continue
+		}
+		f := new(fact)
+		if err = json.Unmarshal(line, f); err == nil {
+			err = visit(f)
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+}

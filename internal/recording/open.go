@@ -1,0 +1,112 @@
+package recording
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"trace-triage/internal/process"
+	"trace-triage/replay/trace"
+)
+
+// Open opens the trace in dir, after finishing it if its recording was
+// interrupted. For a recording of several processes, the error lists their traces.
+func Open(dir string) (*trace.Trace, error) {
+	dirs, err := traceDirs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if len(dirs) == 1 {
+		return trace.Open(dirs[0])
+	}
+	for i := range dirs {
+		dirs[i] = process.Quote(dirs[i])
+	}
+	return nil, fmt.Errorf("%s holds the traces of %d processes; name one of them:\n  %s", dir, len(dirs), strings.Join(dirs, "\n  "))
+}
+
+// OpenAll is Open for a recording of any number of processes.
+func OpenAll(dir string) ([]Process, error) {
+	dirs, err := traceDirs(dir)
+	if err != nil {
+		return nil, err
+	}
+	processes := make([]Process, len(dirs))
+	for i, dir := range dirs {
+		processes[i].Dir = dir
+		if processes[i].Trace, err = trace.Open(dir); err != nil {
+			return nil, err
+		}
+	}
+	return processes, nil
+}
+
+// Remove deletes the recording in dir, and leaves any other files there.
+func Remove(dir string) error {
+	parts := []string{filepath.Join(dir, trace.FileName), string(trace.BlobsOf(dir))}
+	if !exists(parts[0]) && !isInterrupted(dir) {
+		parts = nil // That folder of blobs is not ours.
+	}
+	var err error
+	if isInterrupted(dir) {
+		s, err := lockSpool(dir)
+		if err != nil {
+			return fmt.Errorf("cannot replace %s: %w", dir, err)
+		}
+		if err := s.remove(); err != nil {
+			return err
+		}
+	}
+	for _, part := range append(parts, processDirs(dir)...) {
+		err = errors.Join(err, os.RemoveAll(part))
+	}
+	return err
+}
+
+func traceDirs(dir string) ([]string, error) {
+	if isInterrupted(dir) {
+		if err := finishInterrupted(dir); err != nil {
+			return nil, fmt.Errorf("cannot open the trace %s: %w", dir, err)
+		}
+	}
+	if dirs := processDirs(dir); len(dirs) > 0 && !exists(filepath.Join(dir, trace.FileName)) {
+		return dirs, nil
+	}
+	return []string{dir}, nil
+}
+
+func isInterrupted(dir string) bool {
+	info, err := os.Lstat(filepath.Join(dir, spoolName))
+	return err == nil && info.IsDir() && exists(filepath.Join(dir, spoolName, runName))
+}
+
+func finishInterrupted(dir string) error {
+	s, err := lockSpool(dir)
+	if err != nil {
+		return err
+	}
+	defer s.release()
+	if err := s.loadRun(); err != nil {
+		return err
+	}
+	_, err = s.finish()
+	return err
+}
+
+func processDirs(dir string) []string {
+	var dirs []string
+	for {
+		next := filepath.Join(dir, fmt.Sprint(processPrefix, len(dirs)+1))
+		if !exists(filepath.Join(next, trace.FileName)) {
+			return dirs
+		}
+		dirs = append(dirs, next)
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

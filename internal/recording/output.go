@@ -1,0 +1,67 @@
+package recording
+
+import (
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/term"
+
+	"trace-triage/internal/process"
+)
+
+// keptOutput is how many of the last bytes that a program printed go into its trace.
+const keptOutput = 64 << 10
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mutex sync.Mutex
+	kept  []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.kept = append(t.kept, p...)
+	t.kept = t.kept[max(0, len(t.kept)-keptOutput):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return strings.ToValidUTF8(string(t.kept), "\uFFFD")
+}
+
+// keepOutput copies a program's output on its way. A terminal is left alone:
+// through a pipe the program would buffer its lines, and lose them in a crash.
+func keepOutput(spec *process.Spec) *tail {
+	kept := new(tail)
+	tee := func(w io.Writer) io.Writer {
+		if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+			return w
+		} else if w == nil {
+			return kept
+		}
+		return io.MultiWriter(kept, w)
+	}
+	merged := sameDestination(spec.Stdout, spec.Stderr)
+	if spec.Stdout, spec.Stderr = tee(spec.Stdout), tee(spec.Stderr); merged {
+		spec.Stderr = spec.Stdout
+	}
+	return kept
+}
+
+// sameDestination also sees through "2>&1", whose lines two pipes would shuffle.
+func sameDestination(a, b io.Writer) bool {
+	describe := func(w io.Writer) os.FileInfo {
+		file, ok := w.(*os.File)
+		if !ok {
+			return nil
+		}
+		info, _ := file.Stat()
+		return info
+	}
+	return a == b || os.SameFile(describe(a), describe(b))
+}
