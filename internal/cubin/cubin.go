@@ -1,0 +1,52 @@
+// Package cubin looks into CUDA's binary code files: cubins and fatbins.
+package cubin
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"strings"
+)
+
+// Symbols is what a cubin defines and needs.
+type Symbols struct {
+	Functions []string
+	// Variables are its __device__ and __constant__ variables.
+	Variables []string
+	// UsesHeap says that its kernels call malloc.
+	UsesHeap bool
+}
+
+// IsCubin reports whether an image is machine code for one architecture.
+func IsCubin(image []byte) bool { return bytes.HasPrefix(image, []byte(elf.ELFMAG)) }
+
+// Read lists a cubin's symbols.
+func Read(cubin []byte) (Symbols, error) {
+	var found Symbols
+	file, err := elf.NewFile(bytes.NewReader(cubin))
+	if err != nil {
+		return found, fmt.Errorf("not a cubin: %w", err)
+	}
+	if file.Machine != elf.EM_CUDA {
+		return found, fmt.Errorf("not a cubin: it is code for %v", file.Machine)
+	}
+	symbols, err := file.Symbols()
+	if err != nil {
+		return found, fmt.Errorf("reading a cubin's symbols: %w", err)
+	}
+	for _, symbol := range symbols {
+		switch kind := elf.ST_TYPE(symbol.Info); {
+		case symbol.Section == elf.SHN_UNDEF:
+			found.UsesHeap = found.UsesHeap || symbol.Name == "malloc"
+		case kind == elf.STT_FUNC:
+			found.Functions = append(found.Functions, symbol.Name)
+		case symbol.Size > 0 && int(symbol.Section) < len(file.Sections) && holdsVariables(file.Sections[symbol.Section].Name):
+			found.Variables = append(found.Variables, symbol.Name)
+		}
+	}
+	return found, nil
+}
+
+func holdsVariables(section string) bool {
+	return strings.HasPrefix(section, ".nv.global") || section == ".nv.constant3"
+}
