@@ -145,3 +145,12 @@ func GuardedModules(t *trace.Trace) map[trace.ModuleID][]string {
 	}
 	return guarded
 }
+
+// Kernels lists the kernels of a module.
+func Kernels(module string) []string {
+	var names []string
+	for _, head := range entryHeads.FindAllStringSubmatch(comments.ReplaceAllString(module, "$1"), -1) {
+		names = append(names, head[1])
+	}
+	return names
+}

@@ -1,0 +1,144 @@
+package replay
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"trace-triage/internal/process"
+	"trace-triage/replay/trace"
+	"trace-triage/replay/wire"
+)
+
+const (
+	startLimit = 2 * time.Minute
+	exitLimit  = 10 * time.Second
+)
+
+// A session is the life of one worker process.
+type session struct {
+	process  *process.Process
+	input    *os.File
+	requests *gob.Encoder
+	// output closes when the worker has ended.
+	output chan output
+	gpu    trace.GPU
+	// limits are those that its context has been given, which no trial can take back.
+	limits []trace.Limit
+}
+
+// An output is a line of the worker's: text, a reply, or one after the other.
+type output struct {
+	text  []byte
+	reply *wire.Reply
+	err   error
+}
+
+func startSession(ctx context.Context, command []string, log io.Writer) (*session, error) {
+	nonce := rand.Text()
+	worker, input, merged, err := process.StartPiped(process.Spec{Argv: append(slices.Clone(command), nonce)})
+	if err != nil {
+		return nil, err
+	}
+	s := &session{process: worker, input: input, requests: gob.NewEncoder(input), output: make(chan output, 256)}
+	go s.read(merged, nonce, log)
+	if err := s.awaitReady(ctx); err != nil {
+		s.kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) read(merged *os.File, nonce string, log io.Writer) {
+	defer close(s.output)
+	defer merged.Close() //nolint:errcheck // only read
+	lines := bufio.NewReaderSize(merged, 64<<10)
+	for {
+		line, end := lines.ReadBytes('\n')
+		text, reply, err := wire.CutReply(line, nonce)
+		if len(text) > 0 && text[len(text)-1] != '\n' {
+			text = append(text, '\n')
+		}
+		_, _ = log.Write(text) // a log that cannot be written must not spoil a trial
+		s.output <- output{text, reply, err}
+		if end != nil {
+			return
+		}
+	}
+}
+
+func (s *session) awaitReady(ctx context.Context) error {
+	var said strings.Builder
+	deadline := time.After(startLimit)
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-deadline:
+			return fmt.Errorf("the GPU did not answer within %v", startLimit)
+		case out, alive := <-s.output:
+			said.Write(out.text)
+			switch {
+			case !alive:
+				return startError(said.String())
+			case out.reply == nil || out.reply.Ready == nil:
+			case out.reply.Ready.Version != wire.Version:
+				return errors.New("the worker is from another release of trace-triage: install both from one build")
+			case strings.Contains(said.String(), "Error:"):
+				// The sanitizer lets the program run on a device that it cannot check.
+				return startError(said.String())
+			default:
+				ready := out.reply.Ready
+				s.gpu = trace.GPU{Name: ready.Name, Architecture: ready.Architecture, Driver: ready.Driver}
+				return nil
+			}
+		}
+	}
+}
+
+func startError(said string) error {
+	switch {
+	case strings.Contains(said, "libcuda.so"):
+		return errors.New("the NVIDIA driver's library, libcuda.so.1, was not found: install the driver, or start the container with --gpus")
+	case strings.Contains(said, "NoDevice"): // gorgonia.org/cu's word for it
+		return errors.New("the driver sees no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES")
+	default:
+		return fmt.Errorf("the worker could not start on the GPU:\n%s", strings.TrimSpace(said))
+	}
+}
+
+// send does not wait: a worker that hangs may never read. If it has died, its
+// output says so.
+func (s *session) send(request wire.Request) {
+	go s.requests.Encode(request) //nolint:errcheck // see above
+}
+
+// end lets an idle worker exit, so that the sanitizer prints its summary.
+func (s *session) end() {
+	_ = s.input.Close()
+	timer := time.AfterFunc(exitLimit, func() { s.process.Kill() })
+	defer timer.Stop()
+	s.drain()
+}
+
+func (s *session) kill() {
+	s.process.Kill()
+	_ = s.input.Close()
+	s.drain()
+}
+
+// drain returns once the worker is gone: the next one must have the GPU to itself.
+func (s *session) drain() {
+	for open := true; open; {
+		_, open = <-s.output
+	}
+	s.process.Wait()
+}
