@@ -24,7 +24,6 @@ type device struct {
 	events  []cu.Event  // by worker.Event
 	limits  map[int]uint64
 	staging []byte
-	hold    worker.Function
 }
 
 // Open returns the first visible GPU, and binds the calling goroutine to it.

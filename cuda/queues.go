@@ -3,9 +3,6 @@
 package cuda
 
 import (
-	"encoding/binary"
-	"time"
-
 	"gorgonia.org/cu"
 
 	"trace-triage/internal/worker"
@@ -43,36 +40,3 @@ func (d *device) SyncStream(stream worker.Stream) error {
 func (d *device) SyncEvent(event worker.Event) error { return check(d.events[event].Synchronize()) }
 
 func (d *device) SyncDevice() error { return check(cu.Synchronize()) }
-
-const holdKernel = `
-.version 6.0
-.target sm_50
-.address_size 64
-.visible .entry hold(.param .u64 nanoseconds)
-{
-	.reg .b64 end, now;
-	.reg .pred early;
-	ld.param.u64 end, [nanoseconds];
-	mov.u64 now, %globaltimer;
-	add.u64 end, end, now;
-again:
-	mov.u64 now, %globaltimer;
-	setp.lt.u64 early, now, end;
-	@early bra again;
-	ret;
-}
-`
-
-func (d *device) Hold(stream worker.Stream, duration time.Duration) error {
-	if d.hold == nil {
-		module, err := d.Load([]byte(holdKernel))
-		if err != nil {
-			return err
-		}
-		if d.hold, err = module.Function("hold"); err != nil {
-			return err
-		}
-	}
-	oneThread := &trace.KernelLaunch{Grid: trace.Dim{1, 1, 1}, Block: trace.Dim{1, 1, 1}}
-	return d.hold.Launch(oneThread, binary.LittleEndian.AppendUint64(nil, uint64(duration)), stream)
-}

@@ -160,14 +160,11 @@ func newRequest(t *trace.Trace, trial Trial, options Options) (*wire.Trial, erro
 		return nil, err
 	}
 	request := &wire.Trial{
-		Trace: text.Bytes(), Blobs: blobs, Serial: trial.Serial, Unwritten: options.Tool == Initcheck,
-		Code: map[int]string{}, Delays: map[int]time.Duration{},
+		Trace: text.Bytes(), Blobs: blobs, Serial: trial.Serial, Unwritten: options.Tool == Initcheck && !trial.Zeroed,
+		Code: map[int]string{},
 	}
 	for module, file := range options.Code {
 		request.Code[int(module)] = file
-	}
-	for op, delay := range trial.Delays {
-		request.Delays[int(op)] = delay
 	}
 	for _, probe := range trial.Probes {
 		rest := t.Buffers[probe.At.Buffer].Size - probe.At.Offset

@@ -16,9 +16,8 @@ type Trial struct {
 	// StopAtFault ends a serial trial soon after the first fault on the device.
 	StopAtFault bool
 	Probes      []Probe
-	// Delays holds an operation's stream back just before it. That forces an
-	// order which the trace allows, and adds none that it forbids.
-	Delays map[trace.OpID]time.Duration
+	// Zeroed zeroes fresh buffers under initcheck too, for comparing results.
+	Zeroed bool
 	// TimeLimit, unless zero, replaces that of the Options.
 	TimeLimit time.Duration
 }

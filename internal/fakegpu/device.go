@@ -87,16 +87,12 @@ func (d *device) advance(until time.Duration) error {
 
 func (d *device) Record(event worker.Event, id worker.Stream) error {
 	d.events[event] = d.readyAt(id)
-	return d.Hold(id, 0)
+	return d.enqueue(id, 0, func() {})
 }
 
 func (d *device) Wait(id worker.Stream, event worker.Event) error {
 	d.streams[id].busyUntil = max(d.readyAt(id), d.events[event])
 	return d.failure
-}
-
-func (d *device) Hold(id worker.Stream, duration time.Duration) error {
-	return d.enqueue(id, duration, func() {})
 }
 
 func (d *device) SyncStream(id worker.Stream) error  { return d.advance(d.readyAt(id)) }

@@ -3,8 +3,6 @@
 package worker
 
 import (
-	"time"
-
 	"trace-triage/replay/trace"
 )
 
@@ -50,8 +48,6 @@ type Queues interface {
 	NewEvent() (Event, error)
 	Record(Event, Stream) error
 	Wait(Stream, Event) error
-	// Hold keeps a stream busy for a time.
-	Hold(Stream, time.Duration) error
 	SyncStream(Stream) error
 	SyncEvent(Event) error
 	SyncDevice() error

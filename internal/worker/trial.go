@@ -89,9 +89,6 @@ func (t *trial) makeQueues() (err error) {
 			}
 		}
 	}
-	if len(t.request.Delays) > 0 {
-		return t.device.Hold(t.aside, 0) // loads its kernel
-	}
 	return nil
 }
 
@@ -122,11 +119,6 @@ func (t *trial) step(op *trace.Op) error {
 	alone := t.request.Serial && op.IsWork()
 	if alone {
 		if err := t.reply(wire.Reply{Begin: int(op.ID)}); err != nil {
-			return err
-		}
-	}
-	if delay := t.request.Delays[int(op.ID)]; delay > 0 {
-		if err := t.device.Hold(stream, delay); err != nil {
 			return err
 		}
 	}

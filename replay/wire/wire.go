@@ -12,7 +12,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"time"
 )
 
 // Version changes with any type in this package.
@@ -35,7 +34,6 @@ type Trial struct {
 	// Unwritten leaves fresh buffers as they are, for initcheck.
 	Unwritten bool
 	Probes    []Probe
-	Delays    map[int]time.Duration // by operation
 }
 
 // A Probe looks at memory after an operation, or at the end where After is zero.
