@@ -18,8 +18,9 @@ import (
 type Swap struct {
 	Module trace.ModuleID
 	File   string // absolute, for Options.Code
-	// HasPTX is false where launches of the module cannot have chosen blocks.
-	HasPTX bool
+	// Trace is the one to run. Where the file has no PTX it is a copy in which
+	// the module's launches have no chosen blocks, since those need PTX.
+	Trace *trace.Trace
 }
 
 // NewSwap reads a cubin, fatbin or PTX file, and checks that it defines every
@@ -52,9 +53,22 @@ func NewSwap(t *trace.Trace, file string, module trace.ModuleID) (Swap, error) {
 	case missing[modules[0]] != "":
 		return Swap{}, fmt.Errorf("%s lacks %s, which the trace launches from the same module", file, missing[modules[0]])
 	}
-	_, noPTX := ptx.In(image, t.Header.GPU.Architecture)
+	if _, err := ptx.In(image, t.Header.GPU.Architecture); err != nil && ptx.GuardedModules(t)[modules[0]] != nil {
+		t = withWholeGrids(t, modules[0])
+	}
 	path, err := filepath.Abs(file)
-	return Swap{Module: modules[0], File: path, HasPTX: noPTX == nil}, err
+	return Swap{Module: modules[0], File: path, Trace: t}, err
+}
+
+func withWholeGrids(t *trace.Trace, module trace.ModuleID) *trace.Trace {
+	ops := slices.Clone(t.Ops)
+	for i, op := range ops {
+		if op.Launch != nil && t.Kernels[op.Launch.Kernel].Module == module {
+			whole := *op.Launch
+			whole.Blocks, ops[i].Launch = nil, &whole
+		}
+	}
+	return t.WithOps(ops)
 }
 
 func kernelsIn(image []byte, architecture string) ([]string, error) {

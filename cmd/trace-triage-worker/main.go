@@ -6,7 +6,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 
@@ -15,19 +14,8 @@ import (
 )
 
 func main() {
-	if err := serve(); err != nil {
+	if err := worker.Main(cuda.Open, os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "trace-triage-worker:", err)
 		os.Exit(2)
 	}
-}
-
-func serve() error {
-	if len(os.Args) != 2 {
-		return errors.New("this is a helper of trace-triage: see trace-triage replay --help")
-	}
-	device, err := cuda.Open()
-	if err != nil {
-		return err
-	}
-	return worker.Serve(device, os.Stdin, os.Stdout, os.Args[1])
 }

@@ -31,7 +31,7 @@ type Kernel struct {
 // Main turns the test binary into the worker or the sanitizer if it was started
 // under one of their names, and otherwise returns.
 func Main(kernels ...Kernel) {
-	d := newDevice(kernels)
+	d, args := newDevice(kernels), os.Args[1:]
 	switch filepath.Base(os.Args[0]) {
 	case toolkit.WorkerName:
 	case sanitizerName:
@@ -39,12 +39,12 @@ func Main(kernels ...Kernel) {
 			fmt.Println("NVIDIA (R) Compute Sanitizer\nVersion 2025.3.1.0 (simulated)")
 			os.Exit(0)
 		}
-		d.tool = os.Args[slices.Index(os.Args, "--tool")+1]
+		d.tool, args = args[slices.Index(args, "--tool")+1], args[len(args)-1:]
 		fmt.Println("========= COMPUTE-SANITIZER")
 	default:
 		return
 	}
-	if err := worker.Serve(d, os.Stdin, os.Stdout, os.Args[len(os.Args)-1]); err != nil {
+	if err := worker.Main(func() (worker.Device, error) { return d, nil }, args); err != nil {
 		fmt.Println(err)
 		os.Exit(2)
 	}

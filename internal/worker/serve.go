@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"bytes"
 	"encoding/gob"
 	"errors"
 	"io"
+	"os"
 	"sync/atomic"
 
 	"trace-triage/replay/trace"
@@ -25,20 +27,48 @@ type server struct {
 	spent bool
 }
 
-// Serve answers requests until they end, or the device is spent.
-func Serve(device Device, requests io.Reader, replies io.Writer, nonce string) error {
-	s := &server{
-		device:  device,
-		reply:   func(reply wire.Reply) error { return wire.WriteReply(replies, nonce, reply) },
-		modules: map[codeKey][]*loadedModule{},
+// Main is the worker's program. Its arguments are as package wire describes.
+func Main(open func() (Device, error), args []string) error {
+	fromFile := len(args) == 2 && args[0] == wire.FileFlag
+	if !fromFile && len(args) != 1 {
+		return errors.New("this is a helper of trace-triage: see trace-triage replay --help")
 	}
-	var err error
+	device, err := open()
+	if err != nil {
+		return err
+	}
+	s := &server{device: device, modules: map[codeKey][]*loadedModule{}}
 	if s.gpu, err = device.Describe(); err != nil {
 		return err
 	}
 	if s.aside, err = device.NewStream(trace.Stream{NonBlocking: true}); err != nil {
 		return err
 	}
+	if fromFile {
+		s.reply = func(wire.Reply) error { return nil }
+		return s.runFile(args[1])
+	}
+	s.reply = func(reply wire.Reply) error { return wire.WriteReply(os.Stdout, args[0], reply) }
+	return s.serve(os.Stdin)
+}
+
+func (s *server) runFile(name string) error {
+	content, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	request := wire.Request{Trial: &wire.Trial{}}
+	if err := gob.NewDecoder(bytes.NewReader(content)).Decode(&request); err != nil {
+		return err
+	}
+	if failure := s.run(request.Trial).Failure; failure != nil {
+		return errors.New(failure.Message)
+	}
+	return nil
+}
+
+// serve answers requests until they end, or the device is spent.
+func (s *server) serve(requests io.Reader) error {
 	ready := wire.Ready{Version: wire.Version, Name: s.gpu.Name, Architecture: s.gpu.Architecture, Driver: s.gpu.Driver}
 	if err := s.reply(wire.Reply{Ready: &ready}); err != nil {
 		return err

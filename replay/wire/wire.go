@@ -17,6 +17,10 @@ import (
 // Version changes with any type in this package.
 const Version = 1
 
+// FileFlag and a file's name, in the place of the nonce, make the worker run
+// the one request in that file and send no replies.
+const FileFlag = "--request"
+
 // A Request starts a trial or, with a nil Trial, asks the running one to end
 // after its current operation.
 type Request struct {
