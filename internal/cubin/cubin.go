@@ -23,6 +23,11 @@ func IsCubin(image []byte) bool { return bytes.HasPrefix(image, []byte(elf.ELFMA
 // Read lists a cubin's symbols.
 func Read(cubin []byte) (Symbols, error) {
 	var found Symbols
+	// Before CUDA 13 the header's version field holds the toolkit's, which debug/elf refuses.
+	const versionAt = 20
+	if cubin = bytes.Clone(cubin); len(cubin) > versionAt {
+		cubin[versionAt] = byte(elf.EV_CURRENT)
+	}
 	file, err := elf.NewFile(bytes.NewReader(cubin))
 	if err != nil {
 		return found, fmt.Errorf("not a cubin: %w", err)
