@@ -68,13 +68,25 @@ func (s *Search) Confirm(ctx context.Context, result Test) (rate Rate, redo bool
 	if err != nil || rate.Failures == 0 {
 		return rate, false, err
 	}
-	// Shrinking can make a failure rarer, so the result's own rate has the last word.
-	const tolerableRisk = 0.1
 	trusted := s.repeats()
-	if !s.flaky || math.Pow(1-rate.Fraction(), float64(trusted)) > tolerableRisk {
+	if s.flaky && rate.tooRareFor(trusted) {
+		// Thirty trials are often that unlucky, and seventy more cost less than a redo.
+		if more, err = s.measure(ctx, result, maxMeasurement-rate.Trials, 0, maxMeasurement); err != nil {
+			return rate, false, err
+		}
+		rate = rate.plus(more)
+	}
+	// Shrinking can make a failure rarer, so the result's own rate has the last word.
+	if !s.flaky || rate.tooRareFor(trusted) {
 		s.flaky, s.rate = true, rate
 	}
 	return rate, s.repeats() > trusted, nil
+}
+
+// tooRareFor reports whether a failure of this rate would often survive so many repeats unseen.
+func (r Rate) tooRareFor(repeats int) bool {
+	const tolerableRisk = 0.1
+	return math.Pow(1-r.Fraction(), float64(repeats)) > tolerableRisk
 }
 
 // measure runs a test until it has both the trials and the failures asked for,
@@ -120,8 +132,8 @@ func (s *Search) turnFlaky(ctx context.Context, best Test) error {
 // fails about every second trial, so far fewer failures mean either that most
 // items are needed or that passes lie. Each control that fails doubles the allowance.
 func (s *Search) watch(ctx context.Context, best Test) error {
-	const allowance = 5
-	if s.flaky || s.trials-3*s.failures < allowance<<s.controls {
+	const allowance = 6
+	if s.flaky || s.doubt < allowance<<s.controls {
 		return nil
 	}
 	return s.control(ctx, best)

@@ -57,6 +57,7 @@ type Search struct {
 
 	trials   int
 	failures int
+	doubt    int // recent misses, less two for each failure
 	controls int // reruns of the best candidate that failed, as they should
 	flaky    bool
 	rate     Rate // over the trials of candidates that are known to be enough
@@ -149,9 +150,10 @@ func (s *Search) run(ctx context.Context, test Test) (Verdict, error) {
 		return Unresolved, err
 	}
 	if verdict == Fails {
-		s.failures++
+		s.failures, s.doubt = s.failures+1, max(0, s.doubt-2)
 		return Fails, nil
 	}
+	s.doubt++
 	// A trial that was cut short may look like a pass.
 	return verdict, ctx.Err()
 }

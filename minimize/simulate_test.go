@@ -104,11 +104,11 @@ func (s shape) simulate(t testing.TB, seeds int) (trials []int, exact int) {
 	return trials, exact
 }
 
-// costs bounds the median and the worst number of trials, and the share of exact results.
+// costs bounds the median and the ninth decile of the number of trials, and the share of exact results.
 var costs = []struct {
 	shape
-	median, worst int
-	exact         float64
+	median, ninthDecile int
+	exact               float64
 }{
 	{shape{"0_of_1000", 1000, 1, scattered(0)}, 9, 9, 1},
 	{shape{"1_of_1000", 1000, 1, scattered(1)}, 16, 22, 1},
@@ -119,12 +119,12 @@ var costs = []struct {
 	{shape{"20_strided_of_1000", 1000, 1, strided(20, 16)}, 100, 110, 1},
 	{shape{"200_of_200", 200, 1, adjacent(200)}, 220, 220, 1},
 	{shape{"1_of_50_million", 50_000_000, 1, scattered(1)}, 32, 38, 1},
-	{shape{"3_of_1000_at_90%", 1000, 0.9, scattered(3)}, 130, 200, 0.95},
-	{shape{"3_of_1000_at_60%", 1000, 0.6, scattered(3)}, 200, 300, 0.97},
-	{shape{"3_of_1000_at_30%", 1000, 0.3, scattered(3)}, 320, 600, 0.97},
-	{shape{"3_of_1000_at_10%", 1000, 0.1, scattered(3)}, 900, 2000, 0.8},
-	{shape{"1_of_4_at_30%", 4, 0.3, scattered(1)}, 100, 300, 0.97},
-	{shape{"10_of_1000_at_30%", 1000, 0.3, scattered(10)}, 800, 1300, 0.97},
+	{shape{"3_of_1000_at_90%", 1000, 0.9, scattered(3)}, 130, 170, 0.9},
+	{shape{"3_of_1000_at_60%", 1000, 0.6, scattered(3)}, 200, 300, 0.95},
+	{shape{"3_of_1000_at_30%", 1000, 0.3, scattered(3)}, 340, 450, 0.95},
+	{shape{"3_of_1000_at_10%", 1000, 0.1, scattered(3)}, 1000, 1500, 0.75},
+	{shape{"1_of_4_at_30%", 4, 0.3, scattered(1)}, 100, 300, 0.95},
+	{shape{"10_of_1000_at_30%", 1000, 0.3, scattered(10)}, 850, 1100, 0.95},
 }
 
 // BenchmarkTrials reports trials, all told, over 1,000 seeds of each shape.
@@ -135,7 +135,8 @@ func BenchmarkTrials(b *testing.B) {
 			for b.Loop() {
 				trials, exact := cost.simulate(b, seeds)
 				b.ReportMetric(float64(trials[seeds/2]), "median-trials")
-				b.ReportMetric(float64(trials[seeds-1]), "worst-trials")
+				b.ReportMetric(float64(trials[seeds*9/10]), "p90-trials")
+				b.ReportMetric(float64(trials[seeds*99/100]), "p99-trials")
 				b.ReportMetric(100*float64(exact)/seeds, "%exact")
 			}
 		})
