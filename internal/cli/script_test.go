@@ -18,7 +18,8 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts runs the transcripts in testdata/script. In them $TESTDATA is the
-// project's testdata directory. UPDATE=1 rewrites the files that cmp compares with.
+// project's testdata directory, $LOGS its logs, and $TOOLS holds stand-ins for
+// NVIDIA's tools and mpirun. UPDATE=1 rewrites the files that cmp compares with.
 func TestScripts(t *testing.T) {
 	testdata, err := filepath.Abs("../../testdata")
 	if err != nil {
@@ -29,6 +30,8 @@ func TestScripts(t *testing.T) {
 		UpdateScripts: os.Getenv("UPDATE") != "",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TESTDATA", testdata)
+			env.Setenv("LOGS", filepath.Join(testdata, "logs"))
+			env.Setenv("TOOLS", filepath.Join(testdata, "../internal/cli/testdata/tools"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},

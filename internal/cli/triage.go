@@ -17,6 +17,7 @@ import (
 	"github.com/gabriel-vasile/mimetype"
 	"github.com/spf13/pflag"
 
+	"trace-triage/internal/coredump"
 	"trace-triage/internal/report"
 	"trace-triage/parser/cause"
 )
@@ -114,7 +115,12 @@ func readLog(ctx context.Context, call *invocation, analyzer *cause.Analyzer, na
 }
 
 // openLog opens an operand as the text to diagnose.
-func openLog(_ context.Context, _ *invocation, name string) (io.ReadCloser, error) {
+func openLog(ctx context.Context, call *invocation, name string) (io.ReadCloser, error) {
+	if coredump.IsCore(name) {
+		call.notef("reading the GPU core dump %s through cuda-gdb", report.TerminalSafe(name))
+		description, err := coredump.Describe(ctx, name)
+		return io.NopCloser(strings.NewReader(string(description))), err
+	}
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory: name the logs in it, or use show or replay for a trace", report.TerminalSafe(name))
 	}

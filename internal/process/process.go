@@ -183,8 +183,8 @@ func Find(program string) (string, error) {
 }
 
 func startError(program string, err error) error {
-	if inner := errors.Unwrap(err); inner != nil {
-		err = inner
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
 	}
 	if info, statErr := os.Stat(program); statErr == nil && !info.IsDir() && errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("cannot run %s: %w; for the file in this folder, write %s", Quote(program), err, Quote("./"+program))

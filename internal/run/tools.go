@@ -1,0 +1,126 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"trace-triage/internal/coredump"
+	"trace-triage/internal/toolkit"
+)
+
+// A Tool is a way to run the program.
+type Tool string
+
+// The tools.
+const (
+	Native    Tool = "native"
+	Memcheck  Tool = "memcheck"
+	Initcheck Tool = "initcheck"
+	Racecheck Tool = "racecheck"
+	Synccheck Tool = "synccheck"
+	GDB       Tool = "gdb"
+	Coredump  Tool = "coredump"
+)
+
+var (
+	// Corrupt memory misleads the later tools, so memcheck is the first.
+	usualTools = []Tool{Native, Memcheck, Initcheck, Racecheck, Synccheck}
+	allTools   = append(slices.Clone(usualTools), GDB, Coredump)
+)
+
+// sanitizerChecks says what each of compute-sanitizer's tools looks for.
+var sanitizerChecks = map[Tool]string{
+	Memcheck:  "invalid addresses",
+	Initcheck: "reads of unwritten global memory",
+	Racecheck: "races in shared memory",
+	Synccheck: "misused barriers",
+}
+
+// padding is how many bytes memcheck leaves after each allocation. Without it
+// a small overrun lands in the next allocation, and is not reported.
+const padding = "256"
+
+// ParseTools checks names, and puts them in the order in which they must run.
+func ParseTools(names []string) ([]Tool, error) {
+	for _, name := range names {
+		if !slices.Contains(allTools, Tool(name)) {
+			return nil, fmt.Errorf("there is no tool %q: choose from %s", name, listTools(allTools))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(allTools), func(tool Tool) bool { return !slices.Contains(names, string(tool)) }), nil
+}
+
+func listTools(tools []Tool) string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = string(tool)
+	}
+	return listWords(names)
+}
+
+// listWords joins words as "a, b and c".
+func listWords(words []string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+	return strings.Join(words, "")
+}
+
+func (t Tool) isSanitizer() bool { return sanitizerChecks[t] != "" }
+
+// isNative reports whether the program runs by itself, at its own speed.
+func (t Tool) isNative() bool { return t == Native || t == Coredump }
+
+// wrapper returns the words that go before the program.
+func (o *Options) wrapper(tool Tool) ([]string, error) {
+	switch {
+	case tool.isSanitizer():
+		sanitizer, err := toolkit.Sanitizer()
+		return append([]string{sanitizer}, o.sanitizerArgs(tool)...), err
+	case tool == GDB:
+		debugger, err := toolkit.Debugger()
+		return append(coredump.Batch(debugger, "run", "backtrace", "info cuda kernels"), "-return-child-result", "--args"), err
+	default:
+		return nil, nil
+	}
+}
+
+func (o *Options) sanitizerArgs(tool Tool) []string {
+	settings := [][2]string{
+		{"--tool", string(tool)},
+		// Harmless API errors would use up a limit before the fault came. A flood is cut off instead.
+		{"--print-limit", "0"},
+		// A program may load data for minutes before its first CUDA call.
+		{"--launch-timeout", "0"},
+		{"--target-processes", "all"},
+	}
+	if tool == Memcheck {
+		settings = append(settings, [2]string{"--padding", padding})
+	}
+	if o.Suppressions != "" {
+		settings = append(settings, [2]string{"--suppressions", o.Suppressions})
+	}
+	var args []string
+	for _, setting := range settings {
+		// The sanitizer refuses an option that is given twice: the user's wins.
+		if !slices.ContainsFunc(o.SanitizerArgs, func(arg string) bool { return arg == setting[0] || strings.HasPrefix(arg, setting[0]+"=") }) {
+			args = append(args, setting[:]...)
+		}
+	}
+	for _, filter := range o.Kernels {
+		args = append(args, "--kernel-name", kernelFilter(filter))
+	}
+	for _, filter := range o.ExcludedKernels {
+		args = append(args, "--kernel-name-exclude", kernelFilter(filter))
+	}
+	return append(args, o.SanitizerArgs...)
+}
+
+// kernelFilter takes a plain word as a part of a kernel's name.
+func kernelFilter(filter string) string {
+	if strings.Contains(filter, "=") {
+		return filter
+	}
+	return "kernel_substring=" + filter
+}
