@@ -6,6 +6,7 @@ func subcommands() []command {
 		runCommand(),
 		replayCommand(),
 		minimizeCommand(),
+		diffCommand(),
 		completionCommand(),
 	}
 }

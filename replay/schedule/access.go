@@ -58,8 +58,8 @@ func (f accessFinder) ofLaunch(launch *trace.KernelLaunch, reach []trace.BufferI
 	accesses := make([]Access, 0, len(reach))
 	for _, pointer := range launch.Pointers {
 		access := f.anywhere(pointer.To, MayWrite)
-		var param paramType
-		if access.Argument, param = f.signatures.at(launch.Kernel, pointer.At); param == constPointer {
+		var passed param
+		if access.Argument, passed = f.signatures.at(launch.Kernel, pointer.At); passed.kind.Const {
 			access.Use = Reads
 		}
 		accesses = append(accesses, access)

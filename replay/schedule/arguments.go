@@ -32,13 +32,12 @@ func argumentAt(launch *trace.KernelLaunch, param trace.Param) argument {
 type word struct {
 	pointer trace.Pointer
 	number  uint64
-	size    int
 }
 
 func (a argument) wordAt(at int) word {
 	var padded [wordSize]byte
-	w := word{size: copy(padded[:], a.bytes[at:])}
-	w.number = binary.LittleEndian.Uint64(padded[:])
+	copy(padded[:], a.bytes[at:])
+	w := word{number: binary.LittleEndian.Uint64(padded[:])}
 	if i := slices.IndexFunc(a.pointers, func(r trace.Relocation) bool { return int(r.At) == a.offset+at }); i >= 0 {
 		w.pointer = a.pointers[i].To
 	}
@@ -68,25 +67,25 @@ func (f *changeFinder) compareArguments(a, b *trace.KernelLaunch) {
 	if bytes.Equal(a.Args, b.Args) && slices.EqualFunc(a.Pointers, b.Pointers, func(p, q trace.Relocation) bool { return p.At == q.At && f.samePlace(p.To, q.To) }) {
 		return
 	}
-	params, types := f.a.Kernels[a.Kernel].Params, f.a.signatures.of(a.Kernel)
+	params := f.a.signatures.of(a.Kernel)
 	if len(params) == 0 {
-		params, types = []trace.Param{{Size: len(a.Args)}}, []paramType{aggregate}
+		params = []param{{Param: trace.Param{Size: len(a.Args)}, aggregate: true}}
 	}
-	for i, param := range params {
-		f.compareArgument(i+1, types[i], argumentAt(a, param), argumentAt(b, param))
+	for i, p := range params {
+		f.compareArgument(i+1, p, argumentAt(a, p.Param), argumentAt(b, p.Param))
 	}
 }
 
 // compareArgument notes the first word that differs for certain, or else the
 // first that may be padding. The bytes that a struct does not use hold whatever
 // was on the stack, and nothing says which those are.
-func (f *changeFinder) compareArgument(number int, kind paramType, a, b argument) {
+func (f *changeFinder) compareArgument(number int, p param, a, b argument) {
 	first, firstKind := none, PaddingChange
 	for at := 0; at < len(a.bytes) && firstKind == PaddingChange; at += wordSize {
 		x, y := a.wordAt(at), b.wordAt(at)
 		switch {
 		case x.number == y.number && f.samePlace(x.pointer, y.pointer):
-		case x.pointer.Buffer != 0 && y.pointer.Buffer != 0, kind != aggregate && !(x.likeHostAddress() && y.likeHostAddress()):
+		case x.pointer.Buffer != 0 && y.pointer.Buffer != 0, !p.aggregate && (!x.likeHostAddress() || !y.likeHostAddress()):
 			first, firstKind = at, ArgumentChange
 		case first == none:
 			first = at
@@ -99,5 +98,9 @@ func (f *changeFinder) compareArgument(number int, kind paramType, a, b argument
 	if len(a.bytes) > wordSize {
 		what += fmt.Sprintf(" at byte %d", first)
 	}
-	f.add(firstKind, what, a.wordAt(first), b.wordAt(first))
+	if scalar := p.kind.Scalar; scalar.Size == p.Size && !p.kind.Pointer && len(a.pointers)+len(b.pointers) == 0 {
+		f.add(firstKind, what, scalar.Format(a.bytes), scalar.Format(b.bytes))
+	} else {
+		f.add(firstKind, what, a.wordAt(first), b.wordAt(first))
+	}
 }

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"hash/maphash"
-	"slices"
 
 	"trace-triage/replay/trace"
 )
@@ -68,8 +67,8 @@ func (s *side) detailOf(op *trace.Op) key {
 	switch launch := op.Launch; {
 	case launch != nil:
 		detail = detail.with(keyOf([2]trace.Dim{launch.Grid, launch.Block}))
-		for i, param := range s.Kernels[launch.Kernel].Params {
-			if s.signatures.of(launch.Kernel)[i] != aggregate {
+		for _, param := range s.signatures.of(launch.Kernel) {
+			if !param.aggregate {
 				detail = detail.with(key(maphash.Bytes(keySeed, launch.Args[param.Offset:][:param.Size])))
 			}
 		}
@@ -99,7 +98,7 @@ func (s *side) idle() []bool {
 	for i := range s.Ops {
 		work[i] = s.Ops[i].IsWork()
 	}
-	news, idle := s.order.newsOf(work), slices.Clone(work)
+	news, idle := s.order.newsOf(work), make([]bool, len(work))
 	for i := range s.Ops {
 		idle[i] = isOrdering(&s.Ops[i]) && !s.InStream(&s.Ops[i]) && !news.toHost(i)
 	}

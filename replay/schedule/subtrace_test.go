@@ -27,28 +27,28 @@ func TestSubtraceKeepsExactlyTheOrder(t *testing.T) {
 		if err := part.Validate(); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
-		var from, to []int
-		work := 0
-		for i, op := range part.Ops {
-			if op.IsWork() {
-				work++
-			}
-			if op.IsWork() || op.Kind == trace.Free || op.Kind == trace.Alloc && part.InStream(&op) {
-				from, to = append(from, int(op.ID)-1), append(to, i)
-			}
-		}
-		if work != len(chosen) {
+		if work := len(slices.DeleteFunc(slices.Clone(part.Ops), func(op trace.Op) bool { return !op.IsWork() })); work != len(chosen) {
 			t.Fatalf("seed %d: %d of %d chosen operations are left", seed, work, len(chosen))
 		}
-		want, got := bruteForce(whole), bruteForce(part)
-		for a := range from {
-			for b := range from {
-				if want[from[a]][from[b]] != got[to[a]][to[b]] {
-					t.Fatalf("seed %d: the order of operations %d and %d changed", seed, from[a]+1, from[b]+1)
-				}
+		if a, b, changed := changedOrder(whole, part); changed {
+			t.Fatalf("seed %d: the order of operations %d and %d changed", seed, a, b)
+		}
+	}
+}
+
+func changedOrder(whole, part *trace.Trace) (a, b trace.OpID, changed bool) {
+	matters := func(op *trace.Op) bool {
+		return op.IsWork() || op.Kind == trace.Free || op.Kind == trace.Alloc && part.InStream(op)
+	}
+	want, got := bruteForce(whole), bruteForce(part)
+	for i := range part.Ops {
+		for j := range part.Ops {
+			if a, b := &part.Ops[i], &part.Ops[j]; matters(a) && matters(b) && want[a.ID-1][b.ID-1] != got[i][j] {
+				return a.ID, b.ID, true
 			}
 		}
 	}
+	return 0, 0, false
 }
 
 func TestSubtraceDropsWhatNoSurvivorNeeds(t *testing.T) {

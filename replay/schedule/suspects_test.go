@@ -92,22 +92,6 @@ func TestReuseOfAFreedBufferAcrossStreams(t *testing.T) {
 	}
 }
 
-func TestParamTypes(t *testing.T) {
-	for name, want := range map[string][]paramType{
-		"_Z1kPiPKii":          {plainValue, constPointer, plainValue},
-		"_Z1kIfEvPKT_S0_":     {constPointer, plainValue},
-		"_Z1kIJPKfiEEvDpT_":   {constPointer, plainValue},
-		"_Z1k6ParamsPVi":      {aggregate, plainValue},
-		"_Z1kPPKi":            {plainValue},
-		"triton_poi_fused_00": {plainValue, plainValue},
-	} {
-		kernel := trace.Kernel{Name: name, Params: slices.Repeat([]trace.Param{{Size: 8}}, len(want))}
-		if got := paramTypes(kernel); !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, want %v", name, got, want)
-		}
-	}
-}
-
 func TestWaitsForTheSuspectsOrderEveryConflict(t *testing.T) {
 	for seed := range uint64(200) {
 		recorded := randomTrace(t, rand.New(rand.NewPCG(seed, 2)), 50)

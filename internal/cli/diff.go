@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+
+	"trace-triage/internal/diffreport"
+	"trace-triage/internal/process"
+	"trace-triage/internal/recording"
+	"trace-triage/parser/cause"
+	"trace-triage/replay"
+)
+
+type diffFlags struct {
+	instrument     string
+	prove, full    bool
+	html, perfetto string
+	out            string
+	timeout        time.Duration
+}
+
+func diffCommand() command {
+	return command{
+		name:    "diff",
+		summary: "Compare an original schedule with an instrumented one, and name the missing wait.",
+		usage: []string{
+			"diff [flags] -- PROG [ARG...]",
+			"diff [flags] TRACE TRACE",
+			"diff [flags] --instrument TOOL TRACE",
+		},
+		examples: []string{
+			"trace-triage diff --html race.html -- ./app",
+			"trace-triage diff good.trace bad.trace",
+			"trace-triage diff --instrument memcheck -- python train.py",
+		},
+		declare: func(flags *pflag.FlagSet) action {
+			var f diffFlags
+			flags.StringVar(&f.instrument, "instrument", "", "`HOW` to change the second run: sync (the default), blocking, memcheck, initcheck, racecheck or synccheck")
+			flags.BoolVar(&f.prove, "prove", false, "for two traces: replay on the GPU to confirm the missing waits, as is done for a program")
+			flags.StringVar(&f.html, "html", "", "write a page with the timelines to `FILE`")
+			flags.StringVar(&f.perfetto, "perfetto", "", "write Chrome trace JSON to `FILE`")
+			flags.BoolVar(&f.full, "full", false, "print the whole diff, however long")
+			flags.StringVarP(&f.out, "output", "o", "", "keep a program's recordings in `FOLDER`")
+			flags.DurationVar(&f.timeout, "timeout", 0, "stop a run of the program that takes longer than this, as in 90s")
+			return f.run
+		},
+	}
+}
+
+func (f *diffFlags) run(ctx context.Context, call *invocation) (exitStatus, error) {
+	if err := f.check(call); err != nil {
+		return exitTrouble, err
+	}
+	answer, err := f.compare(ctx, call)
+	if err != nil {
+		return exitTrouble, err
+	}
+	f.suggest(answer, call)
+	if call.json {
+		err = call.writeJSON(answer)
+	} else {
+		err = answer.WriteText(call.stdout, f.full)
+	}
+	if err := errors.Join(err, writePicture(f.html, answer.WriteHTML), writePicture(f.perfetto, answer.WritePerfetto)); err != nil {
+		return exitTrouble, err
+	}
+	if answer.Same() {
+		return exitOK, nil
+	}
+	return exitFault, nil
+}
+
+// tool is the sanitizer tool that --instrument names, or empty.
+func (f *diffFlags) tool() replay.Tool {
+	if tool, err := replay.ParseTool(f.instrument); err == nil && tool != replay.Native {
+		return tool
+	}
+	return ""
+}
+
+func (f *diffFlags) check(call *invocation) error {
+	records := slices.Contains([]recording.Instrument{recording.Sync, recording.Blocking}, recording.Instrument(f.instrument))
+	hasProgram := len(call.program) > 0
+	switch {
+	case f.instrument != "" && !records && f.tool() == "":
+		return usageError(fmt.Sprintf("unknown instrument %q: choose sync, blocking, memcheck, initcheck, racecheck or synccheck", f.instrument))
+	case f.timeout < 0:
+		return usageError("--timeout cannot be negative")
+	case hasProgram && len(call.operands) > 0:
+		return usageError("give either traces or a program after --, not both")
+	case !hasProgram && (records || f.out != "" || f.timeout != 0):
+		return usageError("--output, --timeout and --instrument sync or blocking need a program after --")
+	case !hasProgram && f.tool() != "" && len(call.operands) != 1:
+		return usageError("--instrument " + f.instrument + " needs one trace, or a program after --")
+	case !hasProgram && f.tool() == "" && len(call.operands) != 2:
+		return usageError("diff needs two traces, or a program after --")
+	}
+	// Find a wrong path now, not after minutes on the GPU.
+	for _, path := range []string{f.html, f.perfetto} {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			return fmt.Errorf("cannot write %s: it is a folder", path)
+		} else if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+		}
+	}
+	return nil
+}
+
+func (f *diffFlags) compare(ctx context.Context, call *invocation) (*diffreport.Report, error) {
+	if len(call.program) > 0 {
+		return f.compareRecordings(ctx, call)
+	}
+	runs := make([]*diffreport.Run, len(call.operands))
+	var opening errgroup.Group
+	for i, dir := range call.operands {
+		opening.Go(func() error {
+			t, err := recording.Open(dir)
+			if err == nil {
+				runs[i] = diffreport.NewRun(dir, t)
+			}
+			return err
+		})
+	}
+	if err := opening.Wait(); err != nil {
+		return nil, err
+	}
+	if f.tool() != "" {
+		return compareUnderTool(ctx, call, runs[0], f.tool())
+	}
+	answer := diffreport.Compare(runs[0], runs[1])
+	if f.prove {
+		return answer, proveWaits(ctx, call, answer)
+	}
+	return answer, nil
+}
+
+func (f *diffFlags) suggest(answer *diffreport.Report, call *invocation) {
+	next := func(why string, words ...string) {
+		answer.NextSteps = append(answer.NextSteps, cause.Step{Why: why, Command: process.Quote(append([]string{"trace-triage"}, words...)...)})
+	}
+	subject := append([]string{"--"}, call.program...)
+	if len(call.program) == 0 {
+		subject = []string{answer.Subject().Name}
+	}
+	switch {
+	case answer.Tool != nil && answer.Tool.Finding != "" && len(call.program) > 0:
+		next("diagnose the fault", slices.Concat([]string{"run", "--tool", f.instrument}, subject)...)
+	case answer.Tool != nil && answer.Tool.Finding != "":
+		next("diagnose the fault", "replay", "--tool", f.instrument, subject[0])
+	case answer.Tool != nil && answer.Tool.BlamesSchedule() && len(answer.A.Command) > 0:
+		next("find the missing wait", append([]string{"diff", "--"}, answer.A.Command...)...)
+	case answer.Tool == nil && answer.Cause != nil:
+		next("shrink it to a small program", append([]string{"minimize"}, subject...)...)
+	case answer.SuspectCount > 0 && answer.Proof == nil:
+		next("test the suspects on a GPU", append([]string{"diff", "--prove"}, call.operands...)...)
+	}
+}
+
+// writePicture does nothing without a path.
+func writePicture(path string, write func(io.Writer) error) error {
+	if path == "" {
+		return nil
+	}
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content.Bytes(), 0o666)
+}

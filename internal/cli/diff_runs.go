@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"trace-triage/internal/diffreport"
+	"trace-triage/internal/process"
+	"trace-triage/internal/progress"
+	"trace-triage/internal/proof"
+	"trace-triage/internal/recording"
+	"trace-triage/internal/toolkit"
+	"trace-triage/replay"
+	"trace-triage/replay/trace"
+)
+
+// compareRecordings records the program as it is, and once more unless a tool is the instrument.
+func (f *diffFlags) compareRecordings(ctx context.Context, call *invocation) (*diffreport.Report, error) {
+	needs := []func() (string, error){toolkit.Recorder, toolkit.Worker}
+	if f.tool() != "" {
+		needs = append(needs, toolkit.Sanitizer)
+	}
+	if err := toolkit.Require(needs...); err != nil {
+		return nil, err
+	}
+	dir := f.out
+	if dir == "" {
+		scratch, err := os.MkdirTemp("", "trace-triage-diff-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(scratch) //nolint:errcheck // the answer stands without that
+		dir = scratch
+	}
+	input, err := process.NewInput(call.stdin)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close() //nolint:errcheck // only read
+
+	var timedOut []string
+	record := func(name string, instrument recording.Instrument) ([]*diffreport.Run, error) {
+		call.notef("recording the %s run", name)
+		spec := process.Spec{Argv: call.program, Stdin: input.Reader(), Stdout: call.programStdout(), Stderr: call.stderr, Limit: f.timeout}
+		recorded, err := recording.Record(ctx, recording.Options{Program: spec, Dir: filepath.Join(dir, name), Instrument: instrument, Times: true})
+		if err != nil {
+			return nil, err
+		} else if recorded.Outcome.TimedOut {
+			timedOut = append(timedOut, name)
+		}
+		return runsOf(name, recorded), nil
+	}
+	originals, err := record("original", "")
+	if err != nil {
+		return nil, err
+	}
+	compare := func(i int) (*diffreport.Report, error) { return compareUnderTool(ctx, call, originals[i], f.tool()) }
+	if f.tool() == "" {
+		instrument := cmp.Or(recording.Instrument(f.instrument), recording.Sync)
+		instrumented, err := record(map[recording.Instrument]string{recording.Sync: "synced", recording.Blocking: "blocking"}[instrument], instrument)
+		if err != nil {
+			return nil, err
+		} else if len(instrumented) != len(originals) {
+			return nil, fmt.Errorf("the GPU was used by %d processes in one run and %d in the other: keep the recordings with --output, and compare them in pairs",
+				len(originals), len(instrumented))
+		}
+		compare = func(i int) (*diffreport.Report, error) {
+			answer := diffreport.Compare(originals[i], instrumented[i])
+			return answer, proveWaits(ctx, call, answer)
+		}
+	}
+	answer, err := mostTelling(len(originals), compare)
+	for i := 0; err == nil && i < len(timedOut); i++ {
+		answer.Caveatf("The %s run was stopped after %v.", timedOut[i], f.timeout)
+	}
+	return answer, err
+}
+
+// runsOf orders a recording's processes by rank, and otherwise as they started.
+func runsOf(name string, recorded *recording.Recording) []*diffreport.Run {
+	processes := slices.SortedStableFunc(slices.Values(recorded.Processes), func(a, b recording.Process) int {
+		return cmp.Compare(a.Trace.Header.Rank, b.Trace.Header.Rank)
+	})
+	var runs []*diffreport.Run
+	for _, p := range processes {
+		if len(processes) == 1 {
+			runs = append(runs, diffreport.NewRun(name, p.Trace))
+		} else {
+			runs = append(runs, diffreport.NewRun(filepath.Join(name, filepath.Base(p.Dir)), p.Trace))
+		}
+	}
+	return runs
+}
+
+// mostTelling answers for the first process with a cause, or else the first that differs.
+func mostTelling(processes int, compare func(int) (*diffreport.Report, error)) (*diffreport.Report, error) {
+	var best *diffreport.Report
+	for i := 0; i < processes && (best == nil || best.Cause == nil); i++ {
+		answer, err := compare(i)
+		if err != nil {
+			return nil, err
+		}
+		if best == nil || answer.Cause != nil || best.Same() && !answer.Same() {
+			best = answer
+		}
+	}
+	if processes > 1 {
+		best.Caveatf("%d processes used the GPU, and this is about one. To see another, keep the recordings with --output and compare its two traces.", processes)
+	}
+	return best, nil
+}
+
+func proveWaits(ctx context.Context, call *invocation, answer *diffreport.Report) error {
+	runner, err := replay.NewRunner(replay.Options{})
+	if err != nil {
+		return err
+	}
+	defer runner.Close()
+	line := progress.Start(call.stderr)
+	defer line.Close()
+	found, err := proof.FindMissingWaits(ctx, counted(line, "looking for missing waits", proof.On(runner)), answer.Subject().Trace())
+	if errors.Is(err, replay.ErrCannotRun) {
+		found, err = &proof.Proof{Verdict: proof.Undecided, Reason: err.Error()}, nil
+	}
+	if err == nil {
+		answer.AddProof(found)
+	}
+	return err
+}
+
+func compareUnderTool(ctx context.Context, call *invocation, run *diffreport.Run, tool replay.Tool) (*diffreport.Report, error) {
+	watched, err := replay.NewRunner(replay.Options{Tool: tool})
+	if err != nil {
+		return nil, err
+	}
+	defer watched.Close()
+	plain, err := replay.NewRunner(replay.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer plain.Close()
+	line := progress.Start(call.stderr)
+	defer line.Close()
+	effect, err := proof.CompareWithTool(ctx,
+		counted(line, "with no tool", proof.On(plain, watched)), counted(line, "under "+string(tool), proof.On(watched, plain)), run.Trace())
+	if err != nil {
+		return nil, err
+	}
+	return diffreport.OnTool(run, string(tool), effect), nil
+}
+
+// counted shows each replay on the progress line.
+func counted(line *progress.Line, what string, replayer proof.Replayer) proof.Replayer {
+	replays := 0
+	return func(ctx context.Context, t *trace.Trace, serial bool, limit time.Duration) (*replay.Result, error) {
+		replays++
+		line.Set("%s: replay %d", what, replays)
+		return replayer(ctx, t, serial, limit)
+	}
+}

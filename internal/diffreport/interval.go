@@ -1,0 +1,92 @@
+package diffreport
+
+import (
+	"strings"
+
+	"trace-triage/parser/cause"
+	"trace-triage/replay/schedule"
+)
+
+// locate takes the culprit from the run with the narrowest failing interval, and
+// the reporting call from the run with the widest.
+func (r *Report) locate(orders map[*Run]*schedule.Order) {
+	var narrow, wide *Run
+	intervals := map[*Run]schedule.FailingInterval{}
+	for _, run := range r.runs() {
+		interval, failed := orders[run].Locate()
+		if !failed {
+			continue
+		}
+		intervals[run] = interval
+		if narrow == nil || len(interval.Pending) < len(intervals[narrow].Pending) {
+			narrow = run
+		}
+		if interval.Reporter != schedule.Absent && (wide == nil || wide.Instrument != "" && run.Instrument == "") {
+			wide = run
+		}
+	}
+	if narrow == nil {
+		return
+	}
+	found := intervals[narrow]
+	r.Interval = &Interval{Error: narrow.trace.Ops[found.Failure].Detail, Run: narrow.Name, PendingCount: len(found.Pending)}
+	if found.Complete != schedule.Absent {
+		r.Interval.LastComplete = new(narrow.op(found.Complete))
+	}
+	if wide != nil {
+		reporter := intervals[wide].Reporter
+		r.Interval.ReportedBy, r.Interval.ReportedIn = new(wide.op(reporter)), wide.Name
+		for _, number := range wide.launch[:reporter] {
+			r.Interval.LaunchesMade = max(r.Interval.LaunchesMade, number)
+		}
+	}
+	if len(found.Pending) != 1 {
+		r.Interval.Pending = listed(found.Pending, narrow.op)
+		return
+	}
+	r.Interval.Faulted = new(narrow.op(found.Pending[0]))
+	r.markBoth(culprit, narrow, found.Pending[0])
+	r.Cause = faultCause(narrow, r.Interval)
+}
+
+// opposite returns the other run, and where it has each operation of this one.
+func (r *Report) opposite(run *Run) (*Run, []int) {
+	inB, inA := r.comparison.Counterparts()
+	if run == r.A {
+		return r.B, inB
+	}
+	return r.A, inA
+}
+
+// markBoth marks operations of one run, and their counterparts in the other.
+func (r *Report) markBoth(m mark, run *Run, ops ...int) {
+	other, across := r.opposite(run)
+	for _, i := range ops {
+		run.mark(m, i)
+		other.mark(m, across[i])
+	}
+}
+
+// faultCause has the line of a failed assertion too, if the program printed one.
+func faultCause(run *Run, interval *Interval) *cause.Finding {
+	finding := &cause.Finding{Kind: cause.Other, Title: interval.Error + " in kernel " + interval.Faulted.Kernel, Count: 1}
+	if run.Outcome != nil {
+		if printed, err := cause.Diagnose(strings.NewReader(run.Outcome.Output)); err == nil && printed.Cause != nil && printed.Cause.Kind == cause.Assert {
+			finding.File, finding.Line, finding.Assertion = printed.Cause.File, printed.Cause.Line, printed.Cause.Assertion
+		}
+	}
+	if kind, known := faultKinds[interval.Error]; known {
+		finding.Kind = kind
+	}
+	finding.OnDevice, finding.Kernel, finding.Error = finding.Kind != cause.Hardware, interval.Faulted.Kernel, interval.Error
+	return finding
+}
+
+var faultKinds = map[string]cause.Kind{
+	"CUDA_ERROR_ASSERT":               cause.Assert,
+	"CUDA_ERROR_ILLEGAL_ADDRESS":      cause.InvalidAddress,
+	"CUDA_ERROR_MISALIGNED_ADDRESS":   cause.Misaligned,
+	"CUDA_ERROR_ILLEGAL_INSTRUCTION":  cause.IllegalInstruction,
+	"CUDA_ERROR_ECC_UNCORRECTABLE":    cause.Hardware,
+	"CUDA_ERROR_NVLINK_UNCORRECTABLE": cause.Hardware,
+}

@@ -1,0 +1,134 @@
+package diffreport
+
+import (
+	"fmt"
+	"slices"
+
+	"trace-triage/internal/proof"
+	"trace-triage/parser/cause"
+	"trace-triage/replay/schedule"
+	"trace-triage/replay/trace"
+)
+
+func (r *Report) listSuspects(suspects []schedule.Suspect) {
+	r.SuspectCount, r.Suspects = len(suspects), listed(suspects, r.subject.race)
+	for _, suspect := range suspects[:len(r.Suspects)] {
+		r.subject.mark(suspected, suspect.First, suspect.Second)
+	}
+}
+
+func (r *Run) race(s schedule.Suspect) Race {
+	race := Race{Pair: r.pair(s.Pair), Evidence: s.Evidence.String()}
+	if s.Evidence == 0 {
+		return race
+	}
+	access := func(a schedule.Access) *Access { return &Access{a.Use, a.At.String(), a.Argument} }
+	race.Buffer, race.FirstAccess, race.SecondAccess = r.buffer(s.FirstAccess.At.Buffer), access(s.FirstAccess), access(s.SecondAccess)
+	if free := r.lifeEvent(trace.Free, s.FirstAccess.At.Buffer); s.Evidence == schedule.FreedMemory && s.First < free && free <= s.Second {
+		race.Free = new(r.op(free))
+	}
+	return race
+}
+
+// fix writes the calls that make the second wait for the first.
+func (race Race) fix() []string {
+	first, second := race.First, race.Second
+	if race.Free != nil && race.Free.Stream != first.Stream {
+		second = *race.Free
+	}
+	wait := fmt.Sprintf("cudaStreamWaitEvent(%s, event);", streamVariable(second.Stream))
+	if second.Kind == trace.HostWrite {
+		wait = "cudaEventSynchronize(event);"
+	}
+	return []string{
+		fmt.Sprintf("%-37s // after %v", fmt.Sprintf("cudaEventRecord(event, %s);", streamVariable(first.Stream)), first.withSite()),
+		fmt.Sprintf("%-37s // before %v", wait, second.withSite()),
+	}
+}
+
+func streamVariable(id trace.StreamID) string {
+	if id == trace.LegacyStream {
+		return "0"
+	}
+	return fmt.Sprintf("stream%d", id)
+}
+
+// AddProof adds what replays of [Report.Subject] showed.
+func (r *Report) AddProof(p *proof.Proof) {
+	r.Proof = &Proof{Verdict: p.Verdict, Reason: p.Reason, Minimal: p.Minimal, Unforced: p.Unforced, Faithful: r.faithful(p), Replays: p.Replays}
+	if p.Differs != nil {
+		r.Proof.Differs = r.subject.result(*p.Differs)
+	}
+	if len(p.Varies) > 0 {
+		r.Proof.Varies = r.subject.result(p.Varies[0])
+		r.Caveatf("%s cannot be judged, since even serialised replays disagree there, first on %s. Atomics on floats and races inside a kernel do that.",
+			count(len(p.Varies), "result"), r.Proof.Varies)
+	}
+	if r.Proof.Faithful != nil && !*r.Proof.Faithful {
+		r.Caveatf("The serialised replay did not read back what the instrumented run did. The host may have acted on a wrong result, or the replay is not faithful.")
+	}
+	if p.Hung {
+		r.Caveatf("A replay in another order did not end, as when kernels spin on each other's flags. After that the streams only ran freely.")
+	}
+	r.noteUnwatched(p.Unwatched)
+
+	needed := map[schedule.Pair]bool{}
+	var ends []int
+	for _, wait := range p.Waits {
+		race := r.subject.race(wait)
+		race.Fix = race.fix()
+		r.Confirmed, needed[wait.Pair], ends = append(r.Confirmed, race), true, append(ends, wait.First, wait.Second)
+	}
+	r.markBoth(confirmed, r.subject, ends...)
+	r.listSuspects(slices.DeleteFunc(slices.Clone(r.races.Suspects), func(s schedule.Suspect) bool { return needed[s.Pair] }))
+	if len(r.Confirmed) > 0 {
+		first := r.Confirmed[0]
+		r.Cause = &cause.Finding{
+			Kind: cause.Schedule, Kernel: first.Second.Kernel, Count: len(r.Confirmed),
+			Title: fmt.Sprintf("%s does not wait for %s", first.Second.short(), first.First.short()),
+		}
+	}
+	r.conclude()
+}
+
+func (r *Report) noteUnwatched(buffers int) {
+	if buffers > 0 {
+		r.Caveatf("The last contents of %s were not compared, for their size. Every read-back was.", count(buffers, "buffer"))
+	}
+}
+
+// faithful is nil unless the other run is instrumented and has read-backs to compare.
+func (r *Report) faithful(p *proof.Proof) *bool {
+	other, across := r.opposite(r.subject)
+	var faithful *bool
+	for i, hash := range p.Serialised {
+		if j := across[i]; other.Instrument != "" && j != schedule.Absent && other.trace.Ops[j].Hash != "" {
+			faithful = new(other.trace.Ops[j].Hash == hash && (faithful == nil || *faithful))
+		}
+	}
+	return faithful
+}
+
+// OnTool reports how a sanitizer tool changes the results of one trace.
+func OnTool(run *Run, tool string, effect *proof.ToolEffect) *Report {
+	r := newReport(run, nil)
+	divergence := func(d *proof.Divergence) *Divergence {
+		if d == nil {
+			return nil
+		}
+		found := &Divergence{Result: run.result(d.Result)}
+		if d.Origin != nil {
+			found.After, found.Buffer = new(run.op(d.Origin.After)), run.buffer(d.Origin.Buffer)
+			run.mark(culprit, d.Origin.After)
+		}
+		return found
+	}
+	r.Tool = &ToolEffect{tool, divergence(effect.Changed), divergence(effect.Varies), effect.ToolFault, effect.PlainRuns}
+	r.Caveatf("%s changed the schedule and the timing of the replay. Both replays start from zeroed buffers, which hides reads of uninitialised global memory.", tool)
+	r.noteUnwatched(effect.Unwatched)
+	r.conclude()
+	if changed := r.Tool.Changed; changed != nil && changed.After != nil {
+		r.Cause = &cause.Finding{Kind: cause.Other, Title: r.Summary, Kernel: changed.After.Kernel, Count: 1}
+	}
+	return r
+}

@@ -1,0 +1,191 @@
+package diffreport
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"trace-triage/replay/schedule"
+	"trace-triage/replay/trace"
+)
+
+const (
+	contextRows = 2
+	// maxPeriod is the longest run of lines that is recognised as repeating.
+	maxPeriod = 200
+	// maxLaneLines and maxLines bound a diff that is not asked for in full.
+	maxLaneLines, maxLines = 60, 300
+)
+
+// An entry is a row of a lane that the diff shows, or a run of equal rows that it does not.
+type entry struct {
+	row     schedule.Row
+	skipped int
+	// step is what the entries of a loop's turns have in common.
+	step string
+}
+
+// unified writes a hunk for each lane that differs, with repeats folded.
+func (r *Report) unified(full bool) []string {
+	if r.comparison == nil {
+		return nil
+	}
+	var lines []string
+	for _, lane := range r.comparison.Lanes {
+		entries := r.entries(lane.Rows, full)
+		if len(entries) == 0 {
+			continue
+		}
+		if !full && len(lines) >= maxLines {
+			lines = append(lines, "@@ more streams differ: --full shows them @@")
+			break
+		}
+		lines = append(append(lines, fmt.Sprintf("@@ %s @@", streamName(lane.Stream))), r.hunk(entries, full)...)
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{"--- " + r.A.Name, "+++ " + r.B.Name}, lines...)
+}
+
+// entries is empty for a lane with nothing to show.
+func (r *Report) entries(rows []schedule.Row, full bool) []entry {
+	shown := make([]bool, len(rows))
+	for i := range rows {
+		row := rows[i]
+		if !row.Equal() && (full || !row.Minor || len(row.Changes) == 0) {
+			for near := max(i-contextRows, 0); near < min(i+contextRows+1, len(rows)); near++ {
+				shown[near] = true
+			}
+		}
+	}
+	if !slices.Contains(shown, true) {
+		return nil
+	}
+	var entries []entry
+	for i, row := range rows {
+		if !full && row.Minor {
+			row.Changes = nil
+		}
+		switch last := len(entries) - 1; {
+		case shown[i]:
+			entries = append(entries, entry{row: row, step: r.step(row)})
+		case last >= 0 && entries[last].skipped > 0:
+			entries[last].skipped++
+		default:
+			entries = append(entries, entry{skipped: 1})
+		}
+	}
+	return entries
+}
+
+func (r *Report) step(row schedule.Row) string {
+	switch {
+	case row.A == schedule.Absent:
+		return "+" + r.B.step(row.B)
+	case row.B == schedule.Absent:
+		return "-" + r.A.step(row.A)
+	}
+	step := " " + r.A.step(row.A)
+	for _, change := range row.Changes {
+		step += "\x00" + change.What
+	}
+	return step
+}
+
+func (r *Report) hunk(entries []entry, full bool) []string {
+	var lines []string
+	for len(entries) > 0 {
+		period, turns := repetition(entries)
+		for _, e := range entries[:period] {
+			if !full && len(lines) >= maxLaneLines {
+				return append(lines, " ... --full shows the rest of this stream")
+			}
+			lines = append(lines, r.lines(e)...)
+		}
+		if turns > 1 {
+			lines = append(lines, fmt.Sprintf(" ... %s like the last %s", count(turns-1, "more turn"), count(period, "step")))
+		}
+		entries = entries[period*turns:]
+	}
+	return lines
+}
+
+// repetition finds the loop at the start of entries that covers the most of
+// them. Without one that is worth a line, it gives a single turn of one entry.
+func repetition(entries []entry) (period, turns int) {
+	const leastFolded = 3
+	period, turns = 1, 1
+	for p := 1; p <= min(maxPeriod, len(entries)/2); p++ {
+		if turns > 1 && p%period == 0 && p <= period*turns/2 {
+			continue // it ends where the shorter one does
+		}
+		end := p
+		for end < len(entries) && entries[end].step == entries[end-p].step && entries[end].skipped == entries[end-p].skipped {
+			end++
+		}
+		if covered := end / p * p; covered-p >= leastFolded && covered > period*turns {
+			period, turns = p, end/p
+		}
+	}
+	return period, turns
+}
+
+func (r *Report) lines(e entry) []string {
+	switch row := e.row; {
+	case e.skipped > 0:
+		return []string{" ... " + count(e.skipped, "equal operation")}
+	case row.A == schedule.Absent:
+		return []string{"+" + r.B.line(row.B)}
+	case row.B == schedule.Absent:
+		return []string{"-" + r.A.line(row.A)}
+	case len(row.Changes) == 0:
+		return []string{" " + r.A.line(row.A)}
+	default:
+		var inA, inB []string
+		for _, change := range row.Changes {
+			inA, inB = append(inA, change.What+" "+change.A), append(inB, change.What+" "+change.B)
+		}
+		return []string{
+			fmt.Sprintf("-%s  [%s]", r.A.line(row.A), strings.Join(inA, "; ")),
+			fmt.Sprintf("+%s  [%s]", r.B.line(row.B), strings.Join(inB, "; ")),
+		}
+	}
+}
+
+// step is the part of an operation that stays the same in each turn of a loop.
+func (r *Run) step(i int) string {
+	if launch := r.trace.Ops[i].Launch; launch != nil {
+		return r.names[launch.Kernel]
+	}
+	return string(r.trace.Ops[i].Kind) + r.trace.Ops[i].Call
+}
+
+// line is an operation as the unified diff shows it.
+func (r *Run) line(i int) string {
+	op := &r.trace.Ops[i]
+	text := string(op.Kind)
+	switch op.Kind {
+	case trace.Launch:
+		text = fmt.Sprintf("%s #%d <<<%v, %v>>>", r.names[op.Launch.Kernel], r.occurrence[i], op.Launch.Grid, op.Launch.Block)
+	case trace.RecordEvent, trace.WaitEvent, trace.SyncEvent:
+		text += fmt.Sprintf(" %d", op.Event)
+	case trace.Failure, trace.Unsupported:
+		text += fmt.Sprintf(" %s: %s", op.Call, op.Detail)
+	case trace.Alloc:
+		text += fmt.Sprintf(" %v, %s", op.Dst, count(int(r.trace.Buffers[op.Dst.Buffer].Size), "byte"))
+	case trace.Copy:
+		text += fmt.Sprintf(" %v to %v", op.Src, op.Dst)
+	default:
+		if pointers := op.Pointers(); len(pointers) > 0 {
+			text += " " + pointers[0].String()
+		}
+	}
+	if op.Size > 0 {
+		text += ", " + count(int(op.Size), "byte")
+	}
+	if op.Added {
+		text += " (added)"
+	}
+	return text
+}
