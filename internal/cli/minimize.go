@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"time"
 
@@ -44,14 +43,14 @@ func declareMinimize(flags *pflag.FlagSet) action {
 	flags.BoolVar(&shared.force, "force", false, "write into a folder that holds other files")
 	flags.DurationVar(&shared.timeLimit, "time-limit", 0, "end the search after this long, as in 90s or 10m, and keep the best so far")
 	flags.DurationVar(&shared.timeout, "timeout", 0, "stop a trial that takes longer than this (default: from the first failing run)")
-	flags.StringVar(&shared.tool, "tool", "", "see the failure with this `TOOL`: memcheck, racecheck, initcheck or synccheck")
+	flags.StringVar(&shared.tool, "tool", "", "see the failure with this `TOOL`: memcheck, racecheck, initcheck, synccheck or native; for a trace also nan or schedule")
 	flags.Func("match", "the failure is output that matches `REGEX`", func(pattern string) (err error) {
 		if _, err = regexp.Compile(pattern); err == nil {
 			shared.match, err = regexp.Compile("(?m)" + pattern)
 		}
 		return err
 	})
-	own := declareInputFlags(flags)
+	work, own := declareTraceFlags(flags), declareInputFlags(flags)
 	return func(ctx context.Context, call *invocation) (exitStatus, error) {
 		if shared.timeLimit < 0 || shared.timeout < 0 {
 			return exitTrouble, usageError("--time-limit and --timeout cannot be negative")
@@ -59,6 +58,6 @@ func declareMinimize(flags *pflag.FlagSet) action {
 		if own.given() {
 			return own.minimize(ctx, call, &shared)
 		}
-		return exitTrouble, errors.New("minimizing a trace is not built yet")
+		return work.minimize(ctx, call, &shared)
 	}
 }

@@ -1,0 +1,197 @@
+package shrink
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"trace-triage/internal/oracle"
+	"trace-triage/minimize"
+	"trace-triage/parser"
+	"trace-triage/parser/cause"
+	"trace-triage/replay"
+	"trace-triage/replay/trace"
+)
+
+// Limits on the work of explaining a result.
+const (
+	maxLinks      = 4 // launches followed back from the fault
+	maxProbedSize = 64 << 20
+	maxInputs     = 8 // elements listed
+)
+
+// A write is what one launch changed in one buffer.
+type write struct {
+	launch  int
+	buffer  trace.BufferID
+	element elementType
+	changed []int // elements
+	content []byte
+}
+
+// chain finds what the last few launches before the fault write, and which element matters.
+func (s *search) chain(ctx context.Context) ([]Link, error) {
+	if s.anchor == none || s.target.Kind == cause.Uninitialized || s.target.Kind == cause.Schedule {
+		return nil, nil // no written value is to blame
+	}
+	writes, err := s.writes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var links []Link
+	for _, w := range writes {
+		link := Link{Op: s.Ops[w.launch].ID, Kernel: s.kernelName(w.launch), Buffer: s.bufferName(w.buffer), Elements: len(w.changed)}
+		bad, err := s.badElement(ctx, w)
+		if err != nil {
+			return links, err
+		}
+		if bad != none {
+			link.Bad = &Value{link.Buffer, int64(bad), w.element.Format(w.content[bad*w.element.Size:])}
+		}
+		links = append(links, link)
+	}
+	return links, nil
+}
+
+// writes compares each buffer that a producer reaches before and after it.
+func (s *search) writes(ctx context.Context) ([]write, error) {
+	producers := s.free(isLaunch)
+	producers = producers[max(0, len(producers)-maxLinks):]
+	t := s.build(s.best.without([]int{s.anchor}))
+	var writes []write
+	var reads []replay.Probe
+	for _, i := range producers {
+		place := slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.ID == s.Ops[i].ID })
+		for _, id := range s.reach[i] {
+			if size := s.Buffers[id].Size; place > 0 && size <= maxProbedSize && isLive(t, id, place) {
+				at := trace.Pointer{Buffer: id}
+				reads = append(reads, replay.Probe{After: t.Ops[place-1].ID, At: at, Size: size}, replay.Probe{After: t.Ops[place].ID, At: at, Size: size})
+				writes = append(writes, write{launch: i, buffer: id, element: s.bufferType(id)})
+			}
+		}
+	}
+	if len(reads) == 0 {
+		return nil, nil
+	}
+	contents, err := s.oracle.Read(ctx, t, reads)
+	if err != nil {
+		return nil, err
+	}
+	for n := range writes {
+		w := &writes[n]
+		w.content, w.changed = contents[2*n+1], changedElements(contents[2*n], contents[2*n+1], w.element.Size)
+	}
+	return slices.DeleteFunc(writes, func(w write) bool { return len(w.changed) == 0 }), nil
+}
+
+// isLive reports whether a whole buffer can be read just before the operation at an index.
+func isLive(t *trace.Trace, id trace.BufferID, index int) bool {
+	live := t.Buffers[id].Memory == trace.Global
+	for _, op := range t.Ops[:index] {
+		if op.Dst.Buffer == id && (op.Kind == trace.Alloc || op.Kind == trace.Free) {
+			live = op.Kind == trace.Alloc
+		}
+	}
+	return live && t.Buffers[id].Memory != trace.Virtual
+}
+
+func changedElements(before, after []byte, size int) []int {
+	var changed []int
+	for at := 0; at+size <= min(len(before), len(after)); at += size {
+		if !bytes.Equal(before[at:at+size], after[at:at+size]) {
+			changed = append(changed, at/size)
+		}
+	}
+	return changed
+}
+
+// badElement finds one changed element whose zeroing cures the fault, or none.
+func (s *search) badElement(ctx context.Context, w write) (int, error) {
+	if s.engine.Flaky() || s.zerosFail {
+		return none, nil // a cure would prove nothing, or zeros are none
+	}
+	suspects := w.changed
+	if thread, known := s.faultingThread(); known && slices.Contains(suspects, thread) {
+		if cured, err := s.cures(ctx, w, thread, thread); err != nil || cured {
+			return thread, err
+		}
+	}
+	for {
+		half := suspects[:(len(suspects)+1)/2]
+		cured, err := s.cures(ctx, w, half[0], half[len(half)-1])
+		switch {
+		case err != nil || !cured && len(suspects) == 1:
+			return none, err
+		case cured && len(half) == 1:
+			return half[0], nil
+		case cured:
+			suspects = half
+		default:
+			suspects = suspects[len(half):]
+		}
+	}
+}
+
+// cures reports whether the result runs clean with some elements zeroed right after they are written.
+func (s *search) cures(ctx context.Context, w write, first, last int) (bool, error) {
+	t, writer := s.build(s.best), s.Ops[w.launch]
+	zeroing := trace.Op{
+		Kind: trace.Memset, Stream: writer.Stream, Fill: []byte{0},
+		Dst: trace.Pointer{Buffer: w.buffer, Offset: int64(first * w.element.Size)}, Size: int64((last - first + 1) * w.element.Size),
+	}
+	place := slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.ID == writer.ID })
+	seen, err := s.oracle.Observe(ctx, oracle.Insert(t, place+1, zeroing))
+	return len(seen.Faults) == 0 && seen.Unresolved == "", err
+}
+
+// inputValues lists the non-zero input elements of the best candidate, unless they are many.
+func (s *search) inputValues() ([]Value, error) {
+	var values []Value
+	for _, i := range s.inputs(s.best) {
+		op, element := s.op(s.best, i), s.inputType(i)
+		content, err := s.Bytes(&op)
+		if err != nil {
+			return nil, err
+		}
+		elements := intersection(nonZero(content, element.Size), minimize.All(len(content)/element.Size))
+		if len(values)+elements.Len() > maxInputs || op.Shape != nil {
+			return nil, nil
+		}
+		for index := range elements.Indices() {
+			at := op.Dst.Offset + int64(index*element.Size)
+			base := s.baseOf(op.Dst, at)
+			values = append(values, Value{s.pointerName(base), (at - base.Offset) / int64(element.Size), element.Format(content[index*element.Size:])})
+		}
+	}
+	return values, nil
+}
+
+// baseOf returns the array that a place in an upload belongs to: the nearest
+// that a remaining launch points to, since one upload may hold a whole pool.
+func (s *search) baseOf(upload trace.Pointer, at int64) trace.Pointer {
+	base, found := upload, false
+	for _, i := range s.those(s.best, isLaunch) {
+		for _, pointer := range s.Ops[i].Pointers() {
+			if pointer.Buffer == upload.Buffer && pointer.Offset <= at && (!found || pointer.Offset > base.Offset) {
+				base, found = pointer, true
+			}
+		}
+	}
+	return base
+}
+
+func (s *subject) bufferName(id trace.BufferID) string {
+	return s.pointerName(trace.Pointer{Buffer: id})
+}
+
+// pointerName can be followed by an index.
+func (s *subject) pointerName(p trace.Pointer) string {
+	switch symbol := s.Buffers[p.Buffer].Symbol; {
+	case p.Offset != 0:
+		return "(" + p.String() + ")"
+	case symbol != "":
+		return parser.BareName(symbol)
+	default:
+		return p.String()
+	}
+}

@@ -1,0 +1,135 @@
+package shrink
+
+import (
+	"context"
+	"slices"
+
+	"trace-triage/minimize"
+	"trace-triage/replay/trace"
+)
+
+// reduceData zeroes uploads: whole ones, then elements. It never splits an
+// element, since part of a number is a value that the program never had.
+func (s *search) reduceData(ctx context.Context) error {
+	base, uploads := s.best, s.inputs(s.best)
+	all := minimize.All(len(uploads))
+	if done, err := s.guess(ctx, base.withZeros(uploads)); err != nil || done {
+		return err
+	}
+	err := s.reduce(ctx, "the uploads", all, func(keep minimize.Set) candidate {
+		return base.withZeros(minimize.Pick(uploads, all.Minus(keep)))
+	})
+	if err != nil {
+		return err
+	}
+	for _, i := range s.inputs(s.best) {
+		if s.outOfPatience() {
+			break
+		}
+		if err := s.reduceElements(ctx, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inputs lists the uploads of c that are not all zero.
+func (s *subject) inputs(c candidate) []int {
+	return slices.DeleteFunc(s.those(c, hasData), func(i int) bool {
+		op := s.op(c, i)
+		return !hasData(&op)
+	})
+}
+
+func (s *search) reduceElements(ctx context.Context, i int) error {
+	what := "the data of " + s.describeOp(i)
+	if slices.Contains(s.abandoned, what) {
+		return nil
+	}
+	op := s.op(s.best, i)
+	content, err := s.Bytes(&op)
+	if err != nil {
+		return err
+	}
+	base, size := s.best, s.inputType(i).Size
+	start := nonZero(content, size)
+	keeping := func(elements minimize.Set) candidate { return base.withBytes(i, scaled(elements, size)) }
+	if len(start) == 0 {
+		return s.accept(keeping(nil))
+	}
+	for _, guess := range s.likelyElements(len(content) / size) {
+		if guess = intersection(guess, start); len(guess) == 0 || guess.Len() == start.Len() {
+			continue
+		}
+		fails, err := s.guess(ctx, keeping(guess))
+		if err != nil {
+			return err
+		}
+		if fails {
+			start = guess
+			break
+		}
+	}
+	return s.reduce(ctx, what, start, keeping)
+}
+
+// likelyElements guesses which of an input's n elements the faulting thread or its block reads.
+func (s *search) likelyElements(n int) []minimize.Set {
+	var guesses []minimize.Set
+	if thread, known := s.faultingThread(); known {
+		guesses = append(guesses, minimize.Of(thread))
+	}
+	for _, focus := range s.foci() {
+		for _, under := range mappings {
+			guesses = append(guesses, s.placesUnder(focus, under, n))
+		}
+	}
+	slices.SortStableFunc(guesses, func(a, b minimize.Set) int { return a.Len() - b.Len() })
+	return guesses
+}
+
+// faultingThread numbers the reported thread within the anchor's whole grid.
+func (s *search) faultingThread() (int, bool) {
+	fault, _ := s.judge.targetIn(s.latest)
+	if s.anchor == none || fault.Block == nil || fault.Thread == nil {
+		return 0, false
+	}
+	launch := s.Ops[s.anchor].Launch
+	return int(launch.Grid.Index(trace.Dim(*fault.Block))*launch.Block.Count() + launch.Block.Index(trace.Dim(*fault.Thread))), true
+}
+
+// nonZero returns the elements that are not zero. Among very many it leaves
+// short runs of zeros in, to bound the number of spans.
+func nonZero(content []byte, size int) minimize.Set {
+	const maxSpans = 4096
+	var set minimize.Set
+	gap := 0
+	for at, b := range content {
+		if b == 0 {
+			continue
+		}
+		element := at / size
+		if last := len(set) - 1; last >= 0 && element <= set[last].End+gap {
+			set[last].End = element + 1
+			continue
+		}
+		if set = append(set, minimize.Span{Start: element, End: element + 1}); len(set) > maxSpans {
+			gap = 2*gap + 1
+			set = bridged(set, gap)
+		}
+	}
+	return set
+}
+
+// bridged joins, in place, the spans that are at most gap apart.
+func bridged(set minimize.Set, gap int) minimize.Set {
+	joined := set[:1]
+	for _, span := range set[1:] {
+		if last := &joined[len(joined)-1]; span.Start <= last.End+gap {
+			last.End = span.End
+		} else {
+			joined = append(joined, span)
+		}
+	}
+	return joined
+}

@@ -1,0 +1,187 @@
+package shrink
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"trace-triage/internal/oracle"
+	"trace-triage/internal/process"
+	"trace-triage/internal/report"
+	"trace-triage/internal/signature"
+	"trace-triage/internal/toolkit"
+	"trace-triage/parser/cause"
+	"trace-triage/replay"
+	"trace-triage/replay/export"
+	"trace-triage/replay/trace"
+)
+
+// The files that stand beside the result.
+const (
+	originalLog  = "original.log"
+	finalLog     = "final.log"
+	versionsFile = "versions.json"
+)
+
+// A machine is the content of versionsFile.
+type machine struct {
+	RecordedOn    trace.GPU         `json:"recorded_on"`
+	RecordedWith  map[string]string `json:"recorded_with,omitempty"`
+	MinimizedWith toolkit.Versions  `json:"minimized_with"`
+}
+
+// ending says what a search that reached its fixed point left undone.
+func (s *search) ending() *ending {
+	e := &ending{Minimal: len(s.abandoned) == 0 && !s.doubtful && !s.zerosFail}
+	if len(s.abandoned) > 0 {
+		e.Notes = append(e.Notes, "The search gave up on "+strings.Join(s.abandoned, ", and on ")+": nearly all of that is needed.")
+	}
+	if s.doubtful {
+		e.Notes = append(e.Notes, "Some smaller candidates had no result: they ran out of time, or could not be run.")
+	}
+	if s.zerosFail {
+		e.Notes = append(e.Notes, "Zeroed inputs make "+s.kernelName(s.anchor)+" fail by themselves, so what feeds the failing block stays whole.")
+	}
+	return e
+}
+
+// finish saves the best candidate with all that goes beside it, and fills in the result.
+func (j *job) finish(s *search, result *Result) error {
+	saved, err := j.save(s)
+	if err != nil {
+		return err
+	}
+	result.Oracle, result.Output, result.Before, result.Trials = j.state.Oracle, j.Out.Path, j.state.Before, j.state.Trials
+	result.Launches, result.Minimal = j.launches(saved), j.state.Ending != nil && j.state.Ending.Minimal && result.Rate.Failures > 0
+	if result.After, err = sizeOf(saved); err != nil {
+		return err
+	}
+	if result.Inputs, err = s.inputValues(); err != nil {
+		return err
+	}
+	if s.anchor != none && s.target.Kind == cause.Assert {
+		result.Arguments = s.scalarArguments(s.anchor)
+	}
+	for _, fault := range s.judge.met {
+		result.Met = append(result.Met, fault.Finding)
+	}
+	result.Diagnosis = s.diagnosis()
+	result.Caveats = j.caveats(s, result)
+	result.NextSteps = j.nextSteps(s, result)
+
+	if err := export.Write(j.Out.Path, saved, exportOptions(saved, result)); err != nil {
+		result.Caveats = append(result.Caveats, fmt.Sprintf("There is no standalone reproducer: %v.", err))
+	} else {
+		result.NextSteps = append(result.NextSteps, cause.Step{Why: "see it without trace-triage", Command: process.Quote("make", "-C", j.Out.Path, "check")})
+	}
+	versions, err := json.MarshalIndent(machine{saved.Header.GPU, saved.Header.Tools, j.versions()}, "", "  ")
+	if err != nil {
+		return err
+	}
+	result.Seconds = time.Since(j.start).Seconds()
+	return errors.Join(j.Out.WriteFile(finalLog, []byte(s.latest.Log), 0o644), j.Out.WriteFile(versionsFile, append(versions, '\n'), 0o644))
+}
+
+func exportOptions(saved *trace.Trace, result *Result) export.Options {
+	options := export.Options{Notes: append([]string{report.Headline(result.Cause)}, result.story()...), Padding: replay.Padding}
+	if rate := result.Rate; rate.Failures > 0 && rate.Failures < rate.Trials {
+		const certainty = 7 // misses the failure about once in a thousand
+		options.Runs = certainty * rate.Trials / rate.Failures
+	}
+	options.Element = map[signature.Scalar]export.Element{
+		signature.Float16: export.Float16, signature.BFloat16: export.BFloat16, signature.Float32: export.Float32, signature.Float64: export.Float64,
+	}[oracle.ElementOf(&saved.Ops[len(saved.Ops)-1])]
+	return options
+}
+
+// diagnosis is that of the result's latest failing run.
+func (s *search) diagnosis() *cause.Diagnosis {
+	d := cause.NewDiagnosis(cause.Fault, "")
+	kept, _ := s.judge.targetIn(s.latest)
+	d.SetCause(kept.Finding)
+	// The original's later faults are not in the result, but are as real.
+	for _, fault := range s.judge.original {
+		if fault.Identity() != kept.Identity() && !slices.ContainsFunc(d.OtherFindings, func(f *cause.Finding) bool { return f.Fingerprint == fault.Fingerprint }) {
+			d.OtherFindings = append(d.OtherFindings, fault.Finding)
+		}
+	}
+	return d
+}
+
+func (j *job) launches(t *trace.Trace) []Launch {
+	const listed = 4
+	var launches []Launch
+	for _, op := range t.Ops {
+		if !isLaunch(&op) {
+			continue
+		}
+		launch := Launch{Op: op.ID, Kernel: bareName(t.Kernels[op.Launch.Kernel]), Grid: op.Launch.Grid, BlockCount: op.Launch.BlockCount()}
+		if original := j.state.Grids[op.ID]; original != launch.Grid {
+			launch.OriginalGrid = original
+		}
+		for block := range shapeOf(op.Launch).blocks.Indices() {
+			if len(op.Launch.Blocks) == 0 || len(launch.Blocks) == listed {
+				break
+			}
+			launch.Blocks = append(launch.Blocks, op.Launch.Grid.At(int64(block)))
+		}
+		if frames := t.Sites[op.Site].Frames; len(frames) > 0 {
+			launch.Caller = frames[0]
+		}
+		launches = append(launches, launch)
+	}
+	return launches
+}
+
+// caveats says how the result and its runs differ from the program's.
+func (j *job) caveats(s *search, result *Result) []string {
+	notes := append([]string{}, j.state.Notes...)
+	if j.state.Ending != nil {
+		notes = append(notes, j.state.Ending.Notes...)
+	}
+	add := func(note string) {
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	for _, launch := range result.Launches {
+		switch op := s.Ops[s.indexOf(launch.Op)]; {
+		case launch.OriginalGrid != trace.Dim{}:
+			add("gridDim of " + launch.Kernel + " changed: its module has no PTX, so its grid could shrink only from the top.")
+		case op.Launch.Cooperative && launch.BlockCount > 1:
+			add("All blocks of " + launch.Kernel + " stay, since its launch is cooperative.")
+		case launch.Blocks != nil:
+			add("Kernels that run only some blocks are rebuilt from their PTX. They see their original blockIdx and gridDim.")
+		}
+	}
+	if result.After.InputBytes < result.Before.InputBytes || result.After.Launches < result.Before.Launches {
+		dropped := "zeroed"
+		if j.state.Oracle == oracle.Initcheck {
+			dropped = "zeroed or unwritten"
+		}
+		add("Data that was dropped is " + dropped + ". Buffer sizes and arguments are as recorded.")
+	}
+	if changed := s.oracle.Instrumentation(); changed != "" {
+		add(changed)
+	}
+	return notes
+}
+
+func (j *job) nextSteps(s *search, result *Result) []cause.Step {
+	out := j.Out.Path
+	if strings.HasPrefix(out, "-") {
+		out = "." + string(filepath.Separator) + out
+	}
+	steps := []cause.Step{{Why: "see it fail again", Command: process.Quote("trace-triage", "replay", out)}}
+	if s.target.Kind != cause.Schedule {
+		steps = append(steps, cause.Step{Why: "check a fix", Command: process.Quote("trace-triage", "replay", "--module", "FIXED.cubin", out)})
+	}
+	if result.Stopped != "" {
+		steps = append(steps, cause.Step{Why: "give the same command again to go on with the search"})
+	}
+	return steps
+}

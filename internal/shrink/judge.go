@@ -1,0 +1,207 @@
+package shrink
+
+import (
+	"context"
+	"slices"
+
+	"trace-triage/internal/oracle"
+	"trace-triage/minimize"
+	"trace-triage/parser/cause"
+	"trace-triage/replay"
+	"trace-triage/replay/trace"
+)
+
+// maxMet bounds the other faults that a search remembers.
+const maxMet = 8
+
+// A judge decides whether a candidate shows the original's failure.
+//
+// The same identity is not enough. Without the launch that clamps an index, or
+// with zeros for one-based indices, a kernel fails at the same line for another
+// reason. That shows as more faulting threads, or as a farther overrun.
+type judge struct {
+	*search
+	original []oracle.Fault
+	bounds   map[string]*bound // by the anchor's shape
+	met      []oracle.Fault    // other failures that candidates showed
+}
+
+func newJudge(s *search, original oracle.Observation) *judge {
+	return &judge{search: s, original: original.Faults, bounds: map[string]*bound{}}
+}
+
+// An extent is how widespread a fault is.
+type extent struct {
+	reports  int
+	farthest int64 // offset of the worst overrun, without its sign
+}
+
+// floodReports stands for a count that is not known, since the reports were cut off.
+const floodReports = 1 << 29
+
+func extentOf(f oracle.Fault) extent {
+	e := extent{reports: f.Count}
+	if f.Flood {
+		e.reports = floodReports
+	}
+	for _, place := range f.Places {
+		if place.Buffer == f.Buffer && (f.Side == replay.Before || f.Side == replay.After) {
+			e.farthest = max(e.farthest, place.Offset, -place.Offset)
+		}
+	}
+	return e
+}
+
+// A bound is the extent that the fault has with trusted inputs.
+type bound struct {
+	extent
+	measured []extent
+	misses   int
+	// unsteady says that the extent varies between equal runs, as when atomics
+	// decide who faults, or a fault ends the kernel sooner or later.
+	unsteady bool
+}
+
+func (b *bound) covers(e extent, mayMove bool) bool {
+	const warp = 32
+	if b.unsteady {
+		return e.reports <= 2*b.reports+warp
+	}
+	return e.reports <= b.reports && (mayMove || e.farthest <= b.farthest)
+}
+
+func (b *bound) widen(e extent) {
+	b.unsteady = b.unsteady || len(b.measured) > 0 && b.measured[0] != e
+	b.measured = append(b.measured, e)
+	b.reports, b.farthest = max(b.reports, e.reports), max(b.farthest, e.farthest)
+}
+
+func (j *judge) verdict(ctx context.Context, c candidate, seen oracle.Observation) (minimize.Verdict, error) {
+	if j.addsFault(seen) {
+		return minimize.FailsOtherwise, nil
+	}
+	fault, found := j.targetIn(seen)
+	switch {
+	case !found && seen.Unresolved != "":
+		return minimize.Unresolved, nil
+	case !found:
+		return minimize.Passes, nil
+	case !j.inOriginalPlaces(fault):
+		return minimize.FailsOtherwise, nil
+	}
+	if within, err := j.withinBound(ctx, c, fault); err != nil || !within {
+		return minimize.FailsOtherwise, err
+	}
+	return minimize.Fails, nil
+}
+
+func sameFault(a, b oracle.Fault) bool { return a.Op == b.Op && a.Identity() == b.Identity() }
+
+func (j *judge) targetIn(seen oracle.Observation) (oracle.Fault, bool) {
+	for _, fault := range seen.Faults {
+		if sameFault(fault, j.target) {
+			return fault, true
+		}
+	}
+	return oracle.Fault{}, false
+}
+
+// addsFault reports whether there is a fault that the original did not have, and remembers it.
+func (j *judge) addsFault(seen oracle.Observation) bool {
+	added := false
+	for _, fault := range seen.Faults {
+		if slices.ContainsFunc(j.original, func(known oracle.Fault) bool { return sameFault(known, fault) }) {
+			continue
+		}
+		added = true
+		alike := func(other oracle.Fault) bool { return other.Identity() == fault.Identity() }
+		if len(j.met) < maxMet && !slices.ContainsFunc(j.met, alike) && !slices.ContainsFunc(j.original, alike) {
+			j.met = append(j.met, fault)
+		}
+	}
+	return added
+}
+
+// inOriginalPlaces checks the faults that consist in where they are: unwritten
+// memory and NaNs. Where the original's reports are only a sample, the bound decides.
+func (j *judge) inOriginalPlaces(fault oracle.Fault) bool {
+	original := j.target.Places
+	switch {
+	case len(original) == 0 || len(fault.Places) == 0:
+		return true
+	case fault.Kind == cause.NaN:
+		return fault.Places[0].Offset >= original[0].Offset && fault.Places[1].Offset <= original[1].Offset
+	case fault.Kind == cause.Uninitialized && !j.target.Flood && len(original) == j.target.Count:
+		return !slices.ContainsFunc(fault.Places, func(place trace.Pointer) bool { return !slices.Contains(original, place) })
+	default:
+		return true
+	}
+}
+
+// withinBound compares a fault with that of the best candidate over the same
+// blocks. It measures the latter only when the original's reports fall short.
+func (j *judge) withinBound(ctx context.Context, c candidate, fault oracle.Fault) (bool, error) {
+	if j.anchor == none || fault.Kind == cause.Race || fault.Kind == cause.Schedule {
+		return true, nil // their reports are not one for each thread
+	}
+	e, blocks := extentOf(fault), j.shape(c, j.anchor)
+	b, reference := j.boundFor(blocks), j.reshaped(j.best, j.anchor, blocks)
+	if reference.key() == c.key() {
+		b.widen(e)
+		return true, nil
+	}
+	// Fewer rounds of one computation give another value, written by the same culprit.
+	mayMove := j.dropsOnlyRepeats(reference, c)
+	for !b.covers(e, mayMove) {
+		if len(b.measured) >= 2 || b.misses >= j.missesAllowed() {
+			return false, nil
+		}
+		seen, err := j.observe(ctx, reference)
+		if err != nil {
+			return false, err
+		}
+		if trusted, found := j.targetIn(seen); found {
+			b.widen(extentOf(trusted))
+		} else {
+			b.misses++
+		}
+	}
+	b.farthest = max(b.farthest, e.farthest)
+	return true, nil
+}
+
+func (j *judge) missesAllowed() int {
+	const whenFlaky = 20
+	if j.engine.Flaky() {
+		return whenFlaky
+	}
+	return 1
+}
+
+// boundFor starts a bound from the original's reports in these blocks.
+func (j *judge) boundFor(blocks shape) *bound {
+	key := blocks.String()
+	if j.bounds[key] != nil {
+		return j.bounds[key]
+	}
+	b := &bound{extent: extentOf(j.target)}
+	if key != shapeOf(j.Ops[j.anchor].Launch).String() {
+		b.reports = 0
+		for _, sample := range j.target.Samples {
+			if blocks.runs(trace.Dim(sample.Block)) {
+				b.reports++
+			}
+		}
+	}
+	j.bounds[key] = b
+	return b
+}
+
+// dropsOnlyRepeats reports whether c differs from reference in its operations,
+// and still has each kind of launch that can feed the anchor.
+func (j *judge) dropsOnlyRepeats(reference, c candidate) bool {
+	kinds := func(c candidate) int {
+		return len(j.group(j.those(j.slice(c, j.pinned), isLaunch), j.byBuffers))
+	}
+	return len(j.those(c, isLaunch)) < len(j.those(reference, isLaunch)) && kinds(c) == kinds(reference)
+}

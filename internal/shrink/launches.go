@@ -1,0 +1,124 @@
+package shrink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"trace-triage/minimize"
+)
+
+// guessLaunches tries what the trace's structure suggests, smallest first, each
+// with only the reported block before any with the whole grid.
+func (s *search) guessLaunches(ctx context.Context) error {
+	if s.anchor == none {
+		return nil
+	}
+	slice := s.slice(s.best, s.pinned)
+	producers := slices.DeleteFunc(s.those(slice, isLaunch), s.pinned.Contains)
+	alone := slice.without(producers)
+	if done, err := s.tryZeros(ctx, alone); err != nil || done {
+		return err
+	}
+	cheap := []candidate{s.latestWrites(alone), alone, s.folded(slice, producers, s.byBuffers), s.folded(slice, producers, s.byArguments)}
+	var guesses []candidate
+	focus := func(candidates ...candidate) {
+		for _, c := range candidates {
+			for _, blocks := range s.suspectShapes() {
+				guesses = append(guesses, s.reshaped(c, s.anchor, blocks))
+			}
+		}
+	}
+	focus(cheap...)
+	// Over the whole grid, these two would answer a wrong guess with a flood.
+	if !s.target.Flood && !s.zerosFail {
+		guesses = append(guesses, cheap...)
+	}
+	focus(slice)
+	_, err := s.guess(ctx, append(guesses, slice)...)
+	return err
+}
+
+// latestWrites keeps only the last transfer to each place that a pinned launch
+// points to. A framework's pool is one buffer, so a slice cannot tell its tensors apart.
+func (s *search) latestWrites(c candidate) candidate {
+	transfers := s.those(c, isNotLaunch)
+	var kept []int
+	for launch := range s.pinned.Indices() {
+		for _, pointer := range s.Ops[launch].Pointers() {
+			for _, i := range slices.Backward(transfers) {
+				if dst := s.Ops[i].Dst; dst.Buffer == pointer.Buffer && dst.Offset <= pointer.Offset && pointer.Offset < dst.Offset+s.Ops[i].Size {
+					kept = append(kept, i)
+					break
+				}
+			}
+		}
+	}
+	return c.withOps(union(s.pinned, minimize.Of(kept...)))
+}
+
+// folded keeps the last launch of each kind, so that a loop runs once.
+func (s *search) folded(c candidate, launches []int, kind func(int) string) candidate {
+	var repeats []int
+	for _, group := range s.group(launches, kind) {
+		repeats = append(repeats, group[:len(group)-1]...)
+	}
+	return s.slice(c.without(repeats), s.pinned)
+}
+
+func (s *subject) byKernel(launch int) string { return fmt.Sprint(s.Ops[launch].Launch.Kernel) }
+
+func (s *subject) byBuffers(launch int) string {
+	return fmt.Sprint(s.Ops[launch].Launch.Kernel, s.reach[launch])
+}
+
+func (s *subject) byArguments(launch int) string {
+	l := s.Ops[launch].Launch
+	return fmt.Sprint(l.Kernel, l.Grid, l.Pointers, string(l.Args))
+}
+
+// group sorts operations into kinds, in order of first appearance.
+func (*subject) group(ops []int, kind func(int) string) [][]int {
+	var groups [][]int
+	places := map[string]int{}
+	for _, i := range ops {
+		key := kind(i)
+		place, known := places[key]
+		if !known {
+			place, places[key], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[place] = append(groups[place], i)
+	}
+	return groups
+}
+
+func (s *search) reduceLaunches(ctx context.Context) error {
+	launches := s.free(isLaunch)
+	if kernels := s.group(launches, s.byKernel); 2*len(kernels) <= len(launches) {
+		if err := s.reduceGroups(ctx, "the kernels", kernels); err != nil {
+			return err
+		}
+	}
+	return s.reduceGroups(ctx, "the launches", slices.Collect(slices.Chunk(s.free(isLaunch), 1)))
+}
+
+// reduceTransfers drops copies, memsets, and allocations that nothing points to.
+func (s *search) reduceTransfers(ctx context.Context) error {
+	transfers := s.free(isNotLaunch)
+	if done, err := s.guess(ctx, s.best.without(transfers)); err != nil || done {
+		return err
+	}
+	if s.anchor != none {
+		if _, err := s.guess(ctx, s.slice(s.best, minimize.Of(s.those(s.best, isLaunch)...))); err != nil {
+			return err
+		}
+	}
+	return s.reduceGroups(ctx, "the transfers", slices.Collect(slices.Chunk(s.free(isNotLaunch), 1)))
+}
+
+func (s *search) reduceGroups(ctx context.Context, what string, groups [][]int) error {
+	base, all := s.best, minimize.All(len(groups))
+	return s.reduce(ctx, what, all, func(keep minimize.Set) candidate {
+		return base.without(slices.Concat(minimize.Pick(groups, all.Minus(keep))...))
+	})
+}

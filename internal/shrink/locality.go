@@ -1,0 +1,91 @@
+package shrink
+
+import (
+	"math"
+
+	"trace-triage/minimize"
+)
+
+// A mapping guesses which of n places (a producer's threads, an input's
+// elements) lie under a span of the anchor's threads.
+type mapping func(span minimize.Span, threads, n int) minimize.Span
+
+// mappings are in order of likelihood.
+var mappings = []mapping{oneToOne, inProportion, withNeighbours}
+
+func oneToOne(span minimize.Span, _, _ int) minimize.Span { return span }
+
+// inProportion fits kernels that take a row or a tile for each block.
+func inProportion(span minimize.Span, threads, n int) minimize.Span {
+	scale := func(at int) float64 { return float64(at) * float64(n) / float64(threads) }
+	return minimize.Span{Start: int(scale(span.Start)), End: int(math.Ceil(scale(span.End)))}
+}
+
+// withNeighbours fits stencils, and grids that were rounded up.
+func withNeighbours(span minimize.Span, threads, n int) minimize.Span {
+	span = inProportion(span, threads, n)
+	width := span.End - span.Start
+	return minimize.Span{Start: span.Start - width, End: span.End + width}
+}
+
+// placesUnder applies a mapping to the threads of some of the anchor's blocks.
+func (s *search) placesUnder(blocks shape, under mapping, n int) minimize.Set {
+	launch := s.Ops[s.anchor].Launch
+	size := int(launch.Block.Count())
+	var places []minimize.Span
+	for _, threads := range scaled(blocks.blocks, size) {
+		places = append(places, under(threads, int(launch.Grid.Count())*size, n))
+	}
+	return intersection(minimize.NewSet(places...), minimize.All(n))
+}
+
+// producersUnder narrows the other launches of c to what lies under the anchor's blocks.
+func (s *search) producersUnder(c candidate, blocks shape, under mapping) candidate {
+	for _, i := range s.those(c, isLaunch) {
+		if i != s.anchor {
+			c = s.producerUnder(c, i, blocks, under)
+		}
+	}
+	return c
+}
+
+func (s *search) producerUnder(c candidate, producer int, blocks shape, under mapping) candidate {
+	launch := s.Ops[producer].Launch
+	size := int(launch.Block.Count())
+	wanted := coarsened(s.placesUnder(blocks, under, int(launch.Grid.Count())*size), size)
+	if len(wanted) == 0 {
+		return c
+	}
+	return s.reshaped(c, producer, s.around(producer, wanted))
+}
+
+// inputsUnder zeroes the inputs of c outside what lies under the anchor's
+// blocks. An input with fewer elements than the grid has blocks stays whole.
+func (s *search) inputsUnder(c candidate, blocks shape, under mapping) candidate {
+	for _, i := range s.those(c, hasData) {
+		size := s.inputType(i).Size
+		elements := int(s.Ops[i].Size) / size
+		if kept := s.placesUnder(blocks, under, elements); len(kept) > 0 && int64(elements) >= blocks.grid.Count() {
+			c = c.withBytes(i, scaled(kept, size))
+		}
+	}
+	return c
+}
+
+// scaled turns items into the smaller ones that they consist of.
+func scaled(set minimize.Set, factor int) minimize.Set {
+	parts := make(minimize.Set, len(set))
+	for i, span := range set {
+		parts[i] = minimize.Span{Start: span.Start * factor, End: span.End * factor}
+	}
+	return parts
+}
+
+// coarsened turns items into the larger ones that they touch.
+func coarsened(set minimize.Set, factor int) minimize.Set {
+	wholes := make([]minimize.Span, len(set))
+	for i, span := range set {
+		wholes[i] = minimize.Span{Start: span.Start / factor, End: (span.End + factor - 1) / factor}
+	}
+	return minimize.NewSet(wholes...)
+}

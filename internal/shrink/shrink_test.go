@@ -1,0 +1,363 @@
+package shrink
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"trace-triage/internal/fakegpu"
+	"trace-triage/internal/oracle"
+	"trace-triage/internal/outdir"
+	"trace-triage/internal/progress"
+	"trace-triage/internal/report"
+	"trace-triage/parser/cause"
+	"trace-triage/replay/trace"
+)
+
+// A run is one trace to minimize into one folder, perhaps several times.
+type run struct {
+	t       *testing.T
+	options Options
+	out     string
+}
+
+func newRun(t *testing.T, write func(program)) *run {
+	t.Helper()
+	fakegpu.Install(t)
+	p := newProgram(t)
+	write(p)
+	r := &run{t: t, options: Options{Trace: t.TempDir()}, out: filepath.Join(t.TempDir(), "out")}
+	if err := p.Trace().Save(r.options.Trace); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func (r *run) try(ctx context.Context) (*Result, error) {
+	options := r.options
+	job := outdir.Job{Command: []string{"minimize"}, Files: []string{filepath.Join(options.Trace, trace.FileName)}}
+	var err error
+	if options.Out, err = outdir.Open(r.out, job, false); err != nil {
+		return nil, err
+	}
+	options.Progress = progress.Start(io.Discard)
+	defer options.Progress.Close()
+	result, err := Minimize(ctx, options)
+	return result, errors.Join(err, options.Out.Close())
+}
+
+func (r *run) minimize() *Result {
+	r.t.Helper()
+	result, err := r.try(r.t.Context())
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return result
+}
+
+// saved opens the result, and checks that it fails by itself as reported.
+func (r *run) saved(result *Result) *trace.Trace {
+	r.t.Helper()
+	saved, err := trace.Open(r.out)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	watcher, err := oracle.New(saved.Header.Oracle, oracle.Options{})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	defer watcher.Close()
+	seen, err := watcher.Find(r.t.Context(), saved)
+	if err != nil || len(seen.Faults) == 0 || report.Headline(seen.Faults[0].Finding) != report.Headline(result.Cause) {
+		r.t.Errorf("the saved trace shows %+v (%v), want %s", seen, err, report.Headline(result.Cause))
+	}
+	return saved
+}
+
+func kernelsOf(result *Result) string {
+	var names []string
+	for _, launch := range result.Launches {
+		names = append(names, launch.Kernel)
+	}
+	return strings.Join(names, " ")
+}
+
+func says(result *Result) string {
+	return strings.Join(slices.Concat(result.story(), result.otherFaults(), result.Caveats, result.Account), "\n")
+}
+
+// A minimum is what must be left of a program.
+type minimum struct {
+	write   func(program)
+	kind    cause.Kind
+	kernels string
+	blocks  int64
+	// inputs is the most non-zero input bytes that may stay.
+	inputs int64
+	says   string
+}
+
+func (want minimum) check(t *testing.T) {
+	r := newRun(t, want.write)
+	result := r.minimize()
+	if result.Cause == nil {
+		t.Fatalf("no failure: %s", says(result))
+	}
+	t.Log(result.Trials, "trials")
+	if result.Cause.Kind != want.kind || kernelsOf(result) != want.kernels || result.After.Blocks != want.blocks || result.After.InputBytes > want.inputs {
+		t.Errorf("got %s in %q with %+v, want %s in %q with %d blocks and %d bytes\n%s",
+			result.Cause.Kind, kernelsOf(result), result.After, want.kind, want.kernels, want.blocks, want.inputs, says(result))
+	}
+	if !strings.Contains(says(result), want.says) || result.Rate.Failures == 0 {
+		t.Errorf("want %q, confirmed; got %v and:\n%s", want.says, result.Rate, says(result))
+	}
+	r.saved(result)
+}
+
+func checkAll(t *testing.T, minima map[string]minimum) {
+	for name, want := range minima {
+		t.Run(name, want.check)
+	}
+}
+
+func TestReachesTheMinimum(t *testing.T) {
+	checkAll(t, map[string]minimum{
+		"bad index from an early launch": {
+			func(p program) { poisoned(p, 100) },
+			cause.InvalidAddress, "add gather", 2, 1, "add wrote buf1[77] = 128, and gather faults on it.",
+		},
+		"overrun that needs no data": {func(p program) {
+			x := p.loop(relax, p.input(1), 10)
+			p.launch(shifted, p.Alloc(n), x, 1)
+			p.loop(relax, x, 10)
+		}, cause.InvalidAddress, "shifted", 1, 0, ""},
+		"producer whose blocks do not match": {func(p program) {
+			index := p.Alloc(n)
+			p.launch(reverse, index, p.input(n))
+			p.launch(gather, p.Alloc(n), p.input(1), index, 0)
+		}, cause.InvalidAddress, "reverse gather", 2, 1, "reverse wrote buf1[50] = 128"},
+		"one culprit among launches of its kernel": {func(p program) {
+			index := p.input(n - 3)
+			for step := range 60 {
+				p.launch(add, index, index, map[bool]int{true: 3}[step == 17])
+			}
+			p.launch(gather, p.Alloc(n), p.input(1), index, 0)
+		}, cause.InvalidAddress, "add gather", 2, 1, ""},
+		"repeats that only move the bad value": {func(p program) {
+			index := p.input(n + 60)
+			for range 20 {
+				p.launch(decay, index, index, 0)
+			}
+			p.launch(gather, p.Alloc(n), p.input(1), index, 0)
+		}, cause.InvalidAddress, "decay gather", 2, 1, ""},
+		"the earlier of two faults": {func(p program) {
+			x := p.input(n)
+			p.launch(gather, p.Alloc(n), p.input(1), x, 0)
+			p.launch(shifted, p.Alloc(n), x, 1)
+		}, cause.InvalidAddress, "gather", 1, 1, "buf1[77] = 128"},
+		"use after free": {func(p program) {
+			x := p.loop(relax, p.input(1), 4)
+			p.Free(x)
+			p.launch(relax, p.Alloc(n), x, 0)
+		}, cause.UseAfterFree, "relax", 1, 0, ""},
+		"no PTX": {func(p program) {
+			p.WithoutPTX = true
+			poisoned(p, 10)
+		}, cause.InvalidAddress, "add gather", 2 * (plantedBlock + 1), 1, "gridDim of gather changed: its module has no PTX"},
+		"assert": {func(p program) {
+			p.loop(relax, p.input(1), 10)
+			p.launch(check, p.input(1000), 1000)
+		}, cause.Assert, "check", 1, 2, "buf3[77] = 1000.\nThe scalar arguments of check are #2 = 1000."},
+		"race": {func(p program) {
+			p.loop(relax, p.input(1), 10)
+			p.launch(racy)
+		}, cause.Race, "racy", 1, 0, ""},
+		"flood": {func(p program) {
+			p.Launch(shifted, 400, threads, p.Alloc(400*threads), p.Alloc(n), 0)
+		}, cause.InvalidAddress, "shifted", 1, 0, ""},
+		"NaN among masks": {func(p program) {
+			x, y, masked := p.floats(1), p.Alloc(n), p.Alloc(n)
+			p.launch(unset, y, x, 0)
+			p.launch(mask, masked, x, 0)
+			p.ReadBack(masked)
+			p.loop(halve, p.floats(1), 20)
+			p.launch(lower, x, x, 2)
+			p.launch(halve, y, x, 0)
+			p.launch(root, y, x, 0)
+			p.ReadBack(p.loop(halve, y, 20))
+		}, cause.NaN, "lower root", 2, 4 * threads, ""},
+		"NaN from a mask": {func(p program) {
+			x := p.floats(1)
+			p.launch(mask, x, x, 0)
+			p.launch(centered, x, x, 0)
+			p.ReadBack(x)
+		}, cause.NaN, "mask centered", 2, 0, ""},
+		"NaN from a scalar": {func(p program) {
+			x := p.floats(1)
+			for step := range 30 {
+				p.launch(scale, x, x, step-20)
+			}
+			p.ReadBack(x)
+		}, cause.NaN, "scale", 1, 0, ""},
+	})
+}
+
+// In each of these programs, less than the minimum fails at the same line for another reason.
+func TestNeverManufacturesAFault(t *testing.T) {
+	checkAll(t, map[string]minimum{
+		"raw index that a launch clamps wrongly": {func(p program) {
+			index := p.input(n + 20)
+			p.launch(clamp, index, index, n)
+			p.launch(gather, p.Alloc(n), p.input(1), index, 0)
+		}, cause.InvalidAddress, "clamp gather", 2, 1, "clamp wrote buf1[77] = 128"},
+		"zero is the bad index": {func(p program) {
+			rank := p.Alloc(n)
+			p.launch(modulo, rank, p.input(100), 100)
+			p.launch(gather, p.Alloc(n), p.loop(relax, p.input(1), 10), rank, -1)
+		}, cause.InvalidAddress, "modulo gather", 2, threads, "Zeroed inputs make gather fail"},
+		"zero is the bad divisor": {func(p program) {
+			x, y := p.Alloc(n), p.Alloc(n)
+			p.loop(halve, p.floats(1), 10)
+			p.launch(lower, x, p.floats(3), 3)
+			p.launch(ratio, y, x, 0)
+			p.ReadBack(y)
+		}, cause.NaN, "lower ratio", 2, 4 * threads, "Zeroed inputs make ratio fail"},
+		"unwritten tail": {func(p program) {
+			work := p.Alloc(n + 4)
+			p.launch(relax, work, p.input(1), 0)
+			p.launch(shifted, p.Alloc(n), work, 4)
+		}, cause.Uninitialized, "relax shifted", 2, 0, ""},
+	})
+}
+
+func TestKeepsPointersAndGivesUpOnData(t *testing.T) {
+	const many = 2048
+	minimum{func(p program) {
+		flags, list, fields := p.Alloc(many), p.Alloc(many-4), p.Alloc(4)
+		p.Declare(trace.Buffer{Memory: trace.Global, Size: fakegpu.VariableSize, Module: 1, Symbol: "next"})
+		p.Upload(flags, slices.Repeat([]int32{1}, many))
+		p.Add(trace.Op{Kind: trace.Upload, Dst: fields, Size: 16, Data: &trace.Data{Pointers: []trace.Relocation{{At: 0, To: flags}, {At: 8, To: list}}}})
+		p.Launch(bank, 4, many/4, fields)
+	}, cause.InvalidAddress, "bank", 4, many, "gave up on the data of buf1"}.check(t)
+}
+
+func TestTrialsDoNotGrowWithTheLoop(t *testing.T) {
+	var trials []int
+	for _, steps := range []int{100, 2000} {
+		result := newRun(t, func(p program) { poisoned(p, steps) }).minimize()
+		if !result.Minimal || result.Before != (Size{steps + 2, int64(steps+2) * blocks, 2 * n}) {
+			t.Errorf("got %+v", result)
+		}
+		trials = append(trials, result.Trials)
+	}
+	if trials[0] != trials[1] || trials[0] > 25 {
+		t.Errorf("took %v trials", trials)
+	}
+}
+
+func TestFlakyFailure(t *testing.T) {
+	r := newRun(t, func(p program) {
+		x := p.input(n - 5)
+		p.loop(relax, p.input(1), 10)
+		p.launch(add, x, x, 5)
+		p.launch(sometimes, x)
+	})
+	r.options.Oracle = oracle.Memcheck
+	// How near the search gets to the minimum is a matter of chance, but not that it is sound.
+	result := r.minimize()
+	if !strings.HasSuffix(kernelsOf(result), "add sometimes") || result.After.Launches > 4 || result.Rate.Failures == 0 {
+		t.Errorf("got %q at a rate of %v", kernelsOf(result), result.Rate)
+	}
+}
+
+func TestNothingToKeep(t *testing.T) {
+	r := newRun(t, func(p program) {
+		x, y := p.floats(1), p.Alloc(n)
+		p.launch(unset, y, x, 0)
+		p.launch(mask, x, x, 0)
+		p.ReadBack(p.loop(halve, x, 4))
+		p.ReadBack(y)
+	})
+	if result := r.minimize(); result.Verdict != cause.Inconclusive || !strings.Contains(says(result), "nan: nothing found") {
+		t.Errorf("got %+v", result.Diagnosis)
+	}
+	if _, err := os.Stat(r.out); err == nil {
+		t.Error("an output folder was left")
+	}
+}
+
+func TestHungTrialIsNoResult(t *testing.T) {
+	r := newRun(t, func(p program) { p.Launch(await, 1, 1, p.input(1)) })
+	r.options.Timeout = 300 * time.Millisecond
+	if result := r.minimize(); result.After.InputBytes != 1 || result.Minimal || !strings.Contains(says(result), "had no result") {
+		t.Errorf("got %+v:\n%s", result, says(result))
+	}
+}
+
+func TestLostDeviceIsAnError(t *testing.T) {
+	r := newRun(t, func(p program) { p.Launch(fragile, 1, 1, p.input(1)) })
+	if _, err := r.try(t.Context()); err == nil || !strings.Contains(err.Error(), "GPU was lost") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := trace.Open(r.out); err != nil {
+		t.Errorf("the best result is not whole: %v", err)
+	}
+}
+
+func TestResume(t *testing.T) {
+	r := newRun(t, func(p program) {
+		p.loop(relax, p.input(1), 10)
+		p.Launch(await, 1, 1, p.input(1))
+	})
+	r.options.TimeLimit = time.Second // which the first candidate sleeps through
+	first := r.minimize()
+	if first.Stopped != TimeLimit || first.Minimal || first.Rate.Failures == 0 {
+		t.Fatalf("got %+v", first)
+	}
+	r.saved(first)
+
+	r.options.TimeLimit, r.options.Timeout = 0, 200*time.Millisecond
+	second := r.minimize()
+	if second.Before != first.Before || second.Trials <= first.Trials || second.After.Launches != 1 {
+		t.Errorf("resumed to %+v", second)
+	}
+	if third := r.minimize(); third.After != second.After || third.Trials > second.Trials+2 {
+		t.Errorf("a finished search went on: %+v", third)
+	}
+
+	p := newProgram(t)
+	poisoned(p, 10)
+	if err := p.Trace().Save(r.options.Trace); err != nil {
+		t.Fatal(err)
+	}
+	if fresh := r.minimize(); kernelsOf(fresh) != "add gather" || fresh.Before.Launches != 12 {
+		t.Errorf("a changed trace gave %+v", fresh)
+	}
+}
+
+func TestResultHoldsOnlyWhatItKeeps(t *testing.T) {
+	r := newRun(t, func(p program) { poisoned(p, 10) })
+	saved := r.saved(r.minimize())
+	entries, err := os.ReadDir(string(saved.Blobs))
+	if err != nil || len(entries) != len(saved.BlobNames()) {
+		t.Errorf("%d blobs for %d names: %v", len(entries), len(saved.BlobNames()), err)
+	}
+	for _, op := range saved.Ops {
+		if hasData(&op) {
+			if size, err := saved.Blobs.Size(op.Data.Blob); size != 4 {
+				t.Errorf("an upload of one element has a blob of %d bytes: %v", size, err)
+			}
+		}
+	}
+	for _, name := range []string{originalLog, finalLog, versionsFile} {
+		if content, err := os.ReadFile(filepath.Join(r.out, name)); len(content) == 0 {
+			t.Errorf("%s is empty: %v", name, err)
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package shrink
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"trace-triage/internal/outdir"
+	"trace-triage/replay/trace"
+)
+
+// A state is what a resumed search needs beside the best trace.
+type state struct {
+	Oracle string `json:"oracle"`
+	Before Size   `json:"before"`
+	Trials int    `json:"trials"`
+	// Notes tell how the failure was found.
+	Notes []string `json:"notes,omitempty"`
+	// Grids holds the original gridDim of the launches where it changed.
+	Grids map[trace.OpID]trace.Dim `json:"grids,omitempty"`
+	// Ending is set once the search has reached its fixed point.
+	Ending *ending `json:"ending,omitempty"`
+}
+
+// An ending says how far a finished search got.
+type ending struct {
+	Minimal bool     `json:"minimal"`
+	Notes   []string `json:"notes,omitempty"`
+}
+
+// A store keeps the best trace whole in the output folder.
+type store struct {
+	dir  *outdir.Dir
+	next time.Time // when saving again is worth its cost
+}
+
+// due reports whether to save now. Saving takes at most a tenth of the search's time.
+func (s *store) due() bool { return time.Now().After(s.next) }
+
+// save replaces the trace and the state, and returns the trace as saved.
+func (s *store) save(t *trace.Trace, progress *state) (*trace.Trace, error) {
+	start := time.Now()
+	defer func() { s.next = time.Now().Add(9 * time.Since(start)) }()
+	if err := s.dir.Save(progress); err != nil {
+		return nil, err
+	}
+	blobs := trace.BlobsOf(s.dir.Path)
+	t, err := packed(t.Trimmed(), blobs)
+	if err != nil {
+		return nil, err
+	}
+	t.Header.Oracle, t.Header.Incomplete, t.Outcome = progress.Oracle, "", nil
+	if err := t.Save(s.dir.Path); err != nil {
+		return nil, err
+	}
+	t.Blobs = blobs
+	return t, prune(t)
+}
+
+// packed gives each masked upload a blob of only the bytes that it keeps, so
+// that a result can be shared without the data that was dropped.
+func packed(t *trace.Trace, blobs trace.Blobs) (*trace.Trace, error) {
+	t = t.WithOps(slices.Clone(t.Ops))
+	for i := range t.Ops {
+		op := &t.Ops[i]
+		if !hasData(op) || len(op.Data.Pieces) == 0 {
+			continue
+		}
+		gather, scatter := *op.Data, *op.Data
+		gather.Pieces, scatter.Pieces = nil, nil
+		var size int64
+		for _, piece := range op.Data.Pieces {
+			gather.Pieces = append(gather.Pieces, trace.Piece{At: size, Size: piece.Size, From: piece.From})
+			scatter.Pieces = append(scatter.Pieces, trace.Piece{At: piece.At, Size: piece.Size, From: size})
+			size += piece.Size
+		}
+		content := make([]byte, size)
+		err := gather.Read(t.Blobs, content)
+		if err == nil {
+			scatter.Blob, err = blobs.Put(content)
+		}
+		if err != nil {
+			return nil, err
+		}
+		op.Data = &scatter
+	}
+	return t, nil
+}
+
+// prune removes the blobs of earlier, larger results.
+func prune(t *trace.Trace) error {
+	entries, err := os.ReadDir(string(t.Blobs))
+	named := t.BlobNames()
+	for _, entry := range entries {
+		name := trace.Hash(entry.Name())
+		_, notBlob := t.Blobs.Size(name)
+		if _, used := slices.BinarySearch(named, name); notBlob == nil && !used {
+			err = errors.Join(err, os.Remove(filepath.Join(string(t.Blobs), entry.Name())))
+		}
+	}
+	return err
+}
+
+// load returns a copy of the saved trace, which later saves leave alone.
+func (s *store) load() (*trace.Trace, error) {
+	saved, err := trace.Open(s.dir.Path)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(s.dir.Scratch(), "resumed")
+	if err := saved.Save(dir); err != nil {
+		return nil, err
+	}
+	return trace.Open(dir)
+}
+
+func (s *state) note(text string) {
+	if !slices.Contains(s.Notes, text) {
+		s.Notes = append(s.Notes, text)
+	}
+}

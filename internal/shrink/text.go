@@ -1,0 +1,164 @@
+package shrink
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"trace-triage/internal/report"
+)
+
+// maxListed bounds the launches in the text. The JSON answer has them all.
+const maxListed = 12
+
+// WriteText writes the report: the kept fault as a diagnosis shows it, and then what is left of the program.
+func (r *Result) WriteText(w io.Writer, options report.Options) error {
+	if r.Cause == nil {
+		return report.Write(w, r.Diagnosis, options)
+	}
+	fault := *r.Diagnosis
+	fault.Caveats, fault.NextSteps = nil, nil
+	if err := report.Write(w, &fault, options); err != nil {
+		return err
+	}
+	var text strings.Builder
+	r.writeSizes(&text)
+	for _, section := range [][]string{r.story(), r.otherFaults(), r.standing(), r.Caveats} {
+		if len(section) > 0 {
+			text.WriteString("\n")
+		}
+		for _, line := range section {
+			fmt.Fprintf(&text, "  %s\n", report.TerminalSafe(line))
+		}
+	}
+	text.WriteString("\n")
+	for _, step := range r.NextSteps {
+		if step.Command == "" {
+			fmt.Fprintf(&text, "  Next: %s\n", step.Why)
+		} else {
+			fmt.Fprintf(&text, "  Next: %s  # %s\n", report.TerminalSafe(step.Command), step.Why)
+		}
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func (r *Result) writeSizes(text *strings.Builder) {
+	fmt.Fprintf(text, "\n  %-22s%15s%15s\n", "", "before", "after")
+	row := func(name string, before, after int64) {
+		fmt.Fprintf(text, "  %-22s%15s%15s\n", name, humanize.Comma(before), humanize.Comma(after))
+	}
+	row("launches", int64(r.Before.Launches), int64(r.After.Launches))
+	row("blocks", r.Before.Blocks, r.After.Blocks)
+	row("non-zero input bytes", r.Before.InputBytes, r.After.InputBytes)
+
+	text.WriteString("\n")
+	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	skipped := max(0, len(r.Launches)-maxListed)
+	if skipped > 0 {
+		fmt.Fprintf(text, "  %s, and then:\n", plural(skipped, "launch"))
+	}
+	for _, launch := range r.Launches[skipped:] {
+		fmt.Fprintf(table, "  operation %d\t%s\t%s\n", launch.Op, report.TerminalSafe(launch.Kernel), launch.blocksText())
+	}
+	_ = table.Flush() // into memory
+}
+
+func (l Launch) blocksText() string {
+	switch {
+	case l.OriginalGrid.Count() > 0:
+		return fmt.Sprintf("grid %v, from %v", l.Grid, l.OriginalGrid)
+	case l.Blocks == nil:
+		return fmt.Sprintf("grid %v", l.Grid)
+	}
+	var names []string
+	for _, block := range l.Blocks {
+		names = append(names, block.String())
+	}
+	if more := int(l.BlockCount) - len(names); more > 0 {
+		names = append(names, humanize.Comma(int64(more))+" more")
+	}
+	return fmt.Sprintf("%s %s of grid %v", english.PluralWord(int(l.BlockCount), "block", ""), english.WordSeries(names, "and"), l.Grid)
+}
+
+// story follows the data from the inputs to the fault.
+func (r *Result) story() []string {
+	var lines, inputs []string
+	for _, value := range r.Inputs {
+		inputs = append(inputs, value.String())
+	}
+	if len(inputs) > 0 {
+		lines = append(lines, "The only non-zero input is "+strings.Join(inputs, ", ")+".")
+	}
+	for n, link := range r.Chain {
+		switch {
+		case link.Bad == nil:
+			lines = append(lines, fmt.Sprintf("%s wrote %s of %s.", link.Kernel, plural(link.Elements, "element"), link.Buffer))
+		case n == r.lastBadLink():
+			lines = append(lines, fmt.Sprintf("%s wrote %v, and %s faults on it.", link.Kernel, link.Bad, r.Cause.Kernel))
+		default:
+			lines = append(lines, fmt.Sprintf("%s wrote %v.", link.Kernel, link.Bad))
+		}
+	}
+	var arguments []string
+	for _, argument := range r.Arguments {
+		arguments = append(arguments, fmt.Sprintf("#%d = %s", argument.Position, argument.Value))
+	}
+	if len(arguments) > 0 {
+		lines = append(lines, fmt.Sprintf("The scalar arguments of %s are %s.", r.Cause.Kernel, strings.Join(arguments, ", ")))
+	}
+	return lines
+}
+
+func (r *Result) lastBadLink() int {
+	last := len(r.Chain) - 1
+	for last >= 0 && r.Chain[last].Bad == nil {
+		last--
+	}
+	return last
+}
+
+func (r *Result) otherFaults() []string {
+	if len(r.Met) == 0 {
+		return nil
+	}
+	lines := []string{"Rejected candidates failed in other ways, perhaps only for lack of what they dropped:"}
+	for _, f := range r.Met {
+		lines = append(lines, "  "+report.Headline(f))
+	}
+	return lines
+}
+
+// standing says how far the result can be trusted, and how far the search got.
+func (r *Result) standing() []string {
+	var confirmed, minimal string
+	switch {
+	case r.Rate.Trials == 0:
+		confirmed = "Not confirmed in a fresh process."
+	case r.Rate.Failures == 0:
+		confirmed = fmt.Sprintf("Not confirmed: in a fresh process it failed in %v.", r.Rate)
+	case r.Rate.Trials == 1:
+		confirmed = "Confirmed in a fresh process."
+	default:
+		confirmed = fmt.Sprintf("Confirmed in a fresh process: it fails in %v.", r.Rate)
+	}
+	switch {
+	case r.Stopped == TimeLimit:
+		minimal = "The time limit ended the search."
+	case r.Stopped == Interrupted:
+		minimal = "The search was interrupted."
+	case r.Minimal:
+		minimal = "It is 1-minimal: no one launch, transfer, block or input element can go."
+	default:
+		minimal = "It is not known to be 1-minimal."
+	}
+	return []string{fmt.Sprintf("The result is in %s, after %s in %.1f s.", r.Output, plural(r.Trials, "trial"), r.Seconds), confirmed + " " + minimal}
+}
+
+func plural(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+}

@@ -1,0 +1,96 @@
+package shrink
+
+import (
+	"context"
+	"slices"
+
+	"trace-triage/minimize"
+	"trace-triage/parser/cause"
+	"trace-triage/replay/trace"
+)
+
+// tryZeros runs the anchor alone on zeroed inputs, and reports whether that is
+// now the best candidate.
+//
+// If it fails there, either the fault does not depend on data, or zeros cause
+// it by themselves, as in a division. A control block tells which: in the second
+// case it fails on zeros too, and not on the original's data.
+func (s *search) tryZeros(ctx context.Context, alone candidate) (bool, error) {
+	suspect := s.suspectShapes()[0]
+	zeroed := s.reshaped(alone.withZeros(s.those(alone, hasData)), s.anchor, suspect)
+	if slices.Contains([]cause.Kind{cause.Uninitialized, cause.Race, cause.Schedule}, s.target.Kind) {
+		return s.guess(ctx, zeroed) // no value is to blame
+	}
+	seen, err := s.observe(ctx, zeroed)
+	if _, found := s.judge.targetIn(seen); err != nil || !found {
+		return false, err
+	}
+	verdict, err := s.judge.verdict(ctx, zeroed, seen)
+	if err != nil {
+		return false, err
+	}
+	if s.control, err = s.findControl(ctx, zeroed, suspect); err != nil {
+		return false, err
+	}
+	if s.zerosFail = verdict != minimize.Fails || s.control != nil; s.zerosFail {
+		return false, nil
+	}
+	s.latest = seen
+	return true, s.accept(zeroed)
+}
+
+// findControl returns a block that fails on zeros and not in the original, if it finds one.
+func (s *search) findControl(ctx context.Context, zeroed candidate, suspect shape) (minimize.Set, error) {
+	whole := s.shape(s.best, s.anchor)
+	unreported := whole.blocks.Minus(suspect.blocks)
+	for _, sample := range s.target.Samples {
+		unreported = unreported.Minus(minimize.Of(int(whole.grid.Index(trace.Dim(sample.Block)))))
+	}
+	if len(unreported) == 0 || !s.canIsolate(s.anchor) {
+		return nil, nil
+	}
+	// Blocks at an edge of the grid often take another path.
+	widest := slices.MaxFunc(unreported, func(a, b minimize.Span) int { return a.End - a.Start - (b.End - b.Start) })
+	control := s.around(s.anchor, minimize.Of((widest.Start+widest.End)/2))
+	if fails, err := s.showsTarget(ctx, zeroed.withShape(s.anchor, control)); err != nil || !fails {
+		return nil, err
+	}
+	if fails, err := s.showsTarget(ctx, s.best.withShape(s.anchor, control)); err != nil || fails {
+		return nil, err
+	}
+	return control.blocks, nil
+}
+
+func (s *search) showsTarget(ctx context.Context, c candidate) (bool, error) {
+	seen, err := s.observe(ctx, c)
+	_, found := s.judge.targetIn(seen)
+	return found, err
+}
+
+// dropControl ends a search in which zeros fail. Delta debugging would zero the
+// failing block's own inputs, so it only tries to keep the part of each producer
+// and input that lies under the anchor's blocks. If that leaves the control
+// sound, it holds for the failing block too.
+func (s *search) dropControl(ctx context.Context) error {
+	s.onPass("blocks")
+	both := s.shape(s.best, s.anchor)
+	if both.blocks.Len() > s.suspectShapes()[0].blocks.Len() {
+		return s.reduceBlocksOf(ctx, s.anchor) // the suspect was not enough
+	}
+	failing := shape{both.grid, both.blocks.Minus(s.control)}
+	final := s.reshaped(s.best, s.anchor, failing)
+	for _, narrow := range []func(candidate, shape, mapping) candidate{s.producersUnder, s.inputsUnder} {
+		for _, under := range mappings {
+			holds, err := s.guess(ctx, narrow(s.best, both, under))
+			if err != nil {
+				return err
+			}
+			if holds {
+				final = narrow(final, failing, under)
+				break
+			}
+		}
+	}
+	_, err := s.guess(ctx, final, s.reshaped(s.best, s.anchor, failing))
+	return err
+}
