@@ -83,18 +83,18 @@ type result struct {
 }
 
 // traceTriage runs the built command.
-func traceTriage(t *testing.T, args ...string) result {
+func traceTriage(t testing.TB, args ...string) result {
 	t.Helper()
 	return command{argv: append([]string{binary}, args...)}.run(t)
 }
 
 // execute runs any program.
-func execute(t *testing.T, argv ...string) result {
+func execute(t testing.TB, argv ...string) result {
 	t.Helper()
 	return command{argv: argv}.run(t)
 }
 
-func (c command) run(t *testing.T) result {
+func (c command) run(t testing.TB) result {
 	t.Helper()
 	gpu.Lock()
 	defer gpu.Unlock()
@@ -129,7 +129,7 @@ func (r result) String() string {
 }
 
 // exits ends the test unless the command ended with this status.
-func (r result) exits(t *testing.T, status int) result {
+func (r result) exits(t testing.TB, status int) result {
 	t.Helper()
 	if r.status != status {
 		t.Fatalf("want exit %d from %v", status, r)
@@ -138,7 +138,7 @@ func (r result) exits(t *testing.T, status int) result {
 }
 
 // prints checks that standard output holds each text.
-func (r result) prints(t *testing.T, texts ...string) {
+func (r result) prints(t testing.TB, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
 		if !strings.Contains(r.stdout, text) {
@@ -148,7 +148,7 @@ func (r result) prints(t *testing.T, texts ...string) {
 }
 
 // decode reads a --json answer.
-func decode[T any](t *testing.T, r result) T {
+func decode[T any](t testing.TB, r result) T {
 	t.Helper()
 	var answer T
 	if err := json.Unmarshal([]byte(r.stdout), &answer); err != nil {

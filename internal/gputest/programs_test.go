@@ -21,7 +21,7 @@ import (
 )
 
 // source returns the path of a file in testdata/zoo or testdata/programs.
-func source(t *testing.T, name string) string {
+func source(t testing.TB, name string) string {
 	t.Helper()
 	paths := sources(name)
 	if len(paths) != 1 {
@@ -37,7 +37,7 @@ func sources(pattern string) []string {
 }
 
 // bugLine returns the number of the first line marked BUG in a source file.
-func bugLine(t *testing.T, name string) int {
+func bugLine(t testing.TB, name string) int {
 	t.Helper()
 	text, err := os.ReadFile(source(t, name))
 	if err != nil {
@@ -51,7 +51,7 @@ func bugLine(t *testing.T, name string) int {
 }
 
 // program returns the path of NAME.cu's executable.
-func program(t *testing.T, name string) string {
+func program(t testing.TB, name string) string {
 	t.Helper()
 	dir, err := builtPrograms()
 	if err != nil {
@@ -96,7 +96,7 @@ func compile(path, executable string) error {
 }
 
 // python returns the command that runs a script of testdata, or skips the test if a module is not installed.
-func python(t *testing.T, script string, modules ...string) []string {
+func python(t testing.TB, script string, modules ...string) []string {
 	t.Helper()
 	interpreter := needs(t, cmp.Or(os.Getenv("PYTHON"), "python3"))
 	for _, module := range modules {
@@ -109,7 +109,7 @@ func python(t *testing.T, script string, modules ...string) []string {
 }
 
 // needs returns the path of a program, or skips the test if it is not installed.
-func needs(t *testing.T, name string) string {
+func needs(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
