@@ -7,6 +7,7 @@ package recording
 
 import (
 	"errors"
+	"fmt"
 
 	"trace-triage/internal/process"
 	"trace-triage/internal/toolkit"
@@ -35,7 +36,7 @@ type Options struct {
 	Program process.Spec
 	// Relay runs the program in this process's stead, as [process.Relay] does.
 	Relay bool
-	// Dir receives the recording. It must be empty or absent.
+	// Dir receives the recording. It must hold no other: see [Remove].
 	Dir string
 
 	// MaxSize is the number of bytes at which recording stops; DefaultMaxSize if zero.
@@ -57,6 +58,19 @@ type Options struct {
 	Instrument Instrument
 	// Times records when the device ran each launch, copy and memset.
 	Times bool
+}
+
+// Check reports settings that make no sense.
+func (o Options) Check() error {
+	switch {
+	case o.Instrument != "" && o.Instrument != Sync && o.Instrument != Blocking:
+		return fmt.Errorf("unknown instrument %q: it is %s or %s", o.Instrument, Sync, Blocking)
+	case o.MaxSize < 0 || o.StartAt < 0 || o.Launches < 0:
+		return errors.New("a size or a number of launches cannot be negative")
+	case o.Reached && o.StartAt == 0:
+		return errors.New("a snapshot of what one launch reaches needs the launch to start at")
+	}
+	return nil
 }
 
 // ErrTooBig says that a recording with GiveUp passed its MaxSize.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -20,7 +18,7 @@ const sizePollInterval = 20 * time.Millisecond
 // Record runs a program and records its GPU work. A failing program is not an
 // error. If ctx ends first, Dir holds what [Open] can still make a trace of.
 func Record(ctx context.Context, o Options) (*Recording, error) {
-	if err := o.check(); err != nil {
+	if err := o.Check(); err != nil {
 		return nil, err
 	}
 	injected, err := injection(o.Program.Argv)
@@ -65,22 +63,6 @@ func Record(ctx context.Context, o Options) (*Recording, error) {
 		return nil, err
 	}
 	return &Recording{Processes: processes, Outcome: outcome}, nil
-}
-
-func (o Options) check() error {
-	switch entries, err := os.ReadDir(o.Dir); {
-	case o.Instrument != "" && o.Instrument != Sync && o.Instrument != Blocking:
-		return fmt.Errorf("unknown instrument %q: it is %s or %s", o.Instrument, Sync, Blocking)
-	case o.MaxSize < 0 || o.StartAt < 0 || o.Launches < 0:
-		return errors.New("a size or a number of launches cannot be negative")
-	case o.Reached && o.StartAt == 0:
-		return errors.New("a snapshot of what a launch reaches needs that launch's number")
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("cannot record into %s: %w", o.Dir, errors.Unwrap(err))
-	case len(entries) > 0:
-		return fmt.Errorf("cannot record into %s: it is not empty", o.Dir)
-	}
-	return nil
 }
 
 func (o Options) run(ctx context.Context, spec process.Spec, s *spool) (process.Outcome, error) {

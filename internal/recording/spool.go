@@ -41,6 +41,11 @@ type run struct {
 }
 
 func createSpool(dir string) (*spool, error) {
+	for _, name := range []string{trace.FileName, filepath.Base(string(trace.BlobsOf(dir))), spoolName, processPrefix + "1"} {
+		if exists(filepath.Join(dir, name)) {
+			return nil, fmt.Errorf("its %s would be overwritten", name)
+		}
+	}
 	_, absent := os.Stat(dir)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err

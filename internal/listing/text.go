@@ -1,0 +1,76 @@
+package listing
+
+import (
+	"bufio"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"strings"
+
+	"trace-triage/internal/process"
+	"trace-triage/internal/report"
+	"trace-triage/replay/trace"
+)
+
+// Write lists a trace. Unless all is set, only the first round of each loop is shown.
+func Write(w io.Writer, t *trace.Trace, all bool) error {
+	out := bufio.NewWriter(w)
+	summary := Summarize(t)
+	for _, line := range append(heading(t), summary.Counts()) {
+		fmt.Fprintln(out, report.TerminalSafe(line))
+	}
+	for _, warning := range summary.Warnings() {
+		fmt.Fprintln(out, warning)
+	}
+	if len(t.Ops) == 0 {
+		return out.Flush()
+	}
+	fmt.Fprintln(out)
+	d, width := newDescriber(t), len(fmt.Sprint(t.Ops[len(t.Ops)-1].ID))
+	for _, r := range runsOf(t, all) {
+		for i := r.start; i < r.start+r.period; i++ {
+			op := &t.Ops[i]
+			line := fmt.Sprintf("%*d  %-9s  %-12s %s", width, op.ID, d.where(op), op.Kind, d.what(op))
+			if notes := d.notes(op); len(notes) > 0 {
+				line += "  [" + strings.Join(notes, "; ") + "]"
+			}
+			fmt.Fprintln(out, report.TerminalSafe(strings.TrimRight(line, " ")))
+		}
+		if r.rounds > 1 {
+			fmt.Fprintf(out, "%*s  ... %s like the last %s, up to %d\n", width, "", count(r.rounds-1, "more round"), count(r.period, "operation"), t.Ops[r.end()-1].ID)
+		}
+	}
+	return out.Flush()
+}
+
+func runsOf(t *trace.Trace, all bool) []run {
+	if all {
+		return []run{{period: len(t.Ops), rounds: 1}}
+	}
+	seed, keys := maphash.MakeSeed(), make([]uint64, len(t.Ops))
+	for i := range t.Ops {
+		keys[i] = likeness(seed, t, &t.Ops[i])
+	}
+	return fold(keys)
+}
+
+func heading(t *trace.Trace) []string {
+	h := t.Header
+	var lines []string
+	line := func(applies bool, format string, args ...any) {
+		if applies {
+			lines = append(lines, fmt.Sprintf(format, args...))
+		}
+	}
+	line(len(h.Command) > 0, "program: %s", process.Quote(h.Command...))
+	line(h.Rank != "", "rank: %s", h.Rank)
+	line(h.GPU.Name != "", "GPU: %s (%s), CUDA %s", h.GPU.Name, h.GPU.Architecture, h.GPU.Driver)
+	line(h.StartAt > 0, "starts at launch %d, from a snapshot of memory", h.StartAt)
+	line(h.Instrument != "", "instrument: %s, which changed the schedule", h.Instrument)
+	line(h.NoData, "recorded without code and data: it cannot be replayed")
+	if o := t.Outcome; o != nil {
+		line(o.Signal == "", "ended: exit %d", o.ExitStatus)
+		line(o.Signal != "", "ended: by a signal (%s)", o.Signal)
+	}
+	return lines
+}
