@@ -4,6 +4,8 @@ package cli
 func subcommands() []command {
 	return []command{
 		runCommand(),
+		recordCommand(),
+		showCommand(),
 		replayCommand(),
 		minimizeCommand(),
 		diffCommand(),

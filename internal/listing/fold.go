@@ -24,13 +24,13 @@ func (r run) end() int { return r.start + r.period*r.rounds }
 // may differ in their buffers, data, arguments and events.
 func likeness(seed maphash.Seed, t *trace.Trace, op *trace.Op) uint64 {
 	type key struct {
-		kind        trace.Kind
-		stream      trace.StreamID
-		thread      int
-		size        int64
-		kernel      trace.KernelID
-		grid, block trace.Dim
-		limit trace.Limit
+		kind         trace.Kind
+		stream       trace.StreamID
+		thread       int
+		size         int64
+		kernel       trace.KernelID
+		grid, block  trace.Dim
+		limit        trace.Limit
 		call, detail string
 	}
 	k := key{kind: op.Kind, stream: op.Stream, thread: op.Thread, size: op.Size, call: op.Call, detail: op.Detail}
