@@ -98,7 +98,7 @@ func (r *Runner) Run(ctx context.Context, t *trace.Trace, trial Trial) (*Result,
 	}
 	began := time.Now()
 	watch := newWatch(r.session, trial, r.options)
-	r.session.send(wire.Request{Trial: request})
+	r.session.requests <- wire.Request{Trial: request}
 	ending, err := watch.follow(ctx)
 	switch {
 	case watch.done == nil:
@@ -151,6 +151,9 @@ func (r *Runner) explain(err error, t *trace.Trace) error {
 }
 
 func newRequest(t *trace.Trace, trial Trial, options Options) (*wire.Trial, error) {
+	if t.Header.NoData {
+		return nil, fmt.Errorf("%w a trace that was recorded with --no-data", ErrCannotRun)
+	}
 	var text bytes.Buffer
 	if err := t.Trimmed().Encode(&text); err != nil {
 		return nil, err

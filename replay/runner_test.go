@@ -256,3 +256,12 @@ func TestAChosenBlockKeepsItsCoordinates(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestALateStopNeverReachesTheNextTrial(t *testing.T) {
+	runner, program := newRunner(t, replay.Memcheck), oneLaunch(t, "bump", 0, 0)
+	for i := range 200 {
+		if result := run(t, runner, program, replay.Trial{Serial: true, StopAtFault: true}); len(result.Faults) != 1 {
+			t.Fatalf("trial %d ended %s without its fault", i, result.Ending)
+		}
+	}
+}

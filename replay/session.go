@@ -27,7 +27,7 @@ const (
 type session struct {
 	process  *process.Process
 	input    *os.File
-	requests *gob.Encoder
+	requests chan wire.Request
 	// output closes when the worker has ended.
 	output chan output
 	gpu    trace.GPU
@@ -48,7 +48,8 @@ func startSession(ctx context.Context, command []string, log io.Writer) (*sessio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{process: worker, input: input, requests: gob.NewEncoder(input), output: make(chan output, 256)}
+	s := &session{process: worker, input: input, requests: make(chan wire.Request, 4), output: make(chan output, 256)}
+	go s.write()
 	go s.read(merged, nonce, log)
 	if err := s.awaitReady(ctx); err != nil {
 		s.kill()
@@ -115,15 +116,18 @@ func startError(said string) error {
 	}
 }
 
-// send does not wait: a worker that hangs may never read. If it has died, its
-// output says so.
-func (s *session) send(request wire.Request) {
-	go s.requests.Encode(request) //nolint:errcheck // see above
+// write sends requests in order, and apart from the caller, since a worker that
+// hangs may never read. If it has died, its output says so.
+func (s *session) write() {
+	encoder := gob.NewEncoder(s.input)
+	for request := range s.requests {
+		_ = encoder.Encode(request)
+	}
+	_ = s.input.Close()
 }
 
 // end lets an idle worker exit, so that the sanitizer prints its summary.
 func (s *session) end() {
-	_ = s.input.Close()
 	timer := time.AfterFunc(exitLimit, func() { s.process.Kill() })
 	defer timer.Stop()
 	s.drain()
@@ -131,12 +135,12 @@ func (s *session) end() {
 
 func (s *session) kill() {
 	s.process.Kill()
-	_ = s.input.Close()
 	s.drain()
 }
 
 // drain returns once the worker is gone: the next one must have the GPU to itself.
 func (s *session) drain() {
+	close(s.requests)
 	for open := true; open; {
 		_, open = <-s.output
 	}

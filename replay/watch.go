@@ -46,7 +46,7 @@ func (w *watch) onReport(finding *cause.Finding) {
 	w.reports++
 	if finding.OnDevice && w.trial.StopAtFault && !w.stopping && w.done == nil {
 		w.stopping = true
-		w.session.send(wire.Request{})
+		w.session.requests <- wire.Request{}
 	}
 }
 

@@ -89,7 +89,9 @@ func footprint(buffer trace.Buffer) int64 {
 
 func (t *trial) place(buffer trace.Buffer, at Address) wire.Placement {
 	t.placed[buffer.ID] = at
-	t.addresses.Add(buffer.ID, uint64(at), buffer.Size)
+	if buffer.Memory != trace.Virtual {
+		t.addresses.Add(buffer.ID, uint64(at), buffer.Size)
+	}
 	return wire.Placement{Buffer: int(buffer.ID), Address: uint64(at)}
 }
 
@@ -163,6 +165,11 @@ func (t *trial) mapRange(op *trace.Op) error {
 		return err
 	}
 	t.allocator.mapped[op.Dst.Buffer] = append(t.allocator.mapped[op.Dst.Buffer], mapping{op.Dst.Offset, op.Size})
+	// In all of a huge reservation, too many numbers would pass for pointers.
+	last := trace.Pointer{Buffer: op.Dst.Buffer, Offset: op.Dst.Offset + op.Size - 1}
+	if known, _ := t.addresses.Inside(uint64(t.address(last))); known != last {
+		t.addresses.Add(last.Buffer, uint64(t.placed[last.Buffer]), last.Offset+1)
+	}
 	if err := t.zeroFresh(t.address(op.Dst), op.Size); err != nil {
 		return err
 	}
