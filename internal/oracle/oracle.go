@@ -81,6 +81,8 @@ func New(name string, options Options) (Oracle, error) {
 	switch name {
 	case NaN:
 		return &nanOracle{player: p}, nil
+	case Schedule:
+		return &scheduleOracle{player: p}, nil
 	default:
 		return &toolOracle{player: p}, nil
 	}

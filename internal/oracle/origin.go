@@ -171,7 +171,7 @@ func (k *tracker) outlasts(ctx context.Context, made sighting, buffers []trace.B
 	var fills []trace.Op
 	for _, id := range buffers {
 		size, fill := k.t.Buffers[id].Size, harmless[k.types[id]]
-		if size -= size % int64(len(fill)); size > 0 {
+		if size -= size % int64(len(fill)); size > 0 && IsLive(k.t, id, made.op) {
 			fills = append(fills, trace.Op{Kind: trace.Memset, Dst: trace.Pointer{Buffer: id}, Size: size, Fill: fill})
 		}
 	}

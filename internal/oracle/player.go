@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ func (p *player) run(ctx context.Context, t *trace.Trace, trial replay.Trial) (*
 	if p.options.OnTrial != nil {
 		p.options.OnTrial()
 	}
-	trial.TimeLimit = p.limit
+	trial.TimeLimit = cmp.Or(p.limit, trial.TimeLimit)
 	return p.runner.Run(ctx, t, trial)
 }
 
@@ -76,15 +77,4 @@ func observationOf(result *replay.Result) Observation {
 		seen.Unresolved = "it was stopped early"
 	}
 	return seen
-}
-
-// Insert returns t with more operations before the one at an index. The ids from there on change.
-func Insert(t *trace.Trace, index int, ops ...trace.Op) *trace.Trace {
-	all := slices.Concat(t.Ops[:index], ops, t.Ops[index:])
-	for i := index; i < len(all); i++ {
-		if all[i].ID = 1; i > 0 {
-			all[i].ID = all[i-1].ID + 1
-		}
-	}
-	return t.WithOps(all)
 }

@@ -63,7 +63,7 @@ func (s *search) writes(ctx context.Context) ([]write, error) {
 	for _, i := range producers {
 		place := slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.ID == s.Ops[i].ID })
 		for _, id := range s.reach[i] {
-			if size := s.Buffers[id].Size; place > 0 && size <= maxProbedSize && isLive(t, id, place) {
+			if size := s.Buffers[id].Size; place > 0 && size <= maxProbedSize && oracle.IsLive(t, id, place) {
 				at := trace.Pointer{Buffer: id}
 				reads = append(reads, replay.Probe{After: t.Ops[place-1].ID, At: at, Size: size}, replay.Probe{After: t.Ops[place].ID, At: at, Size: size})
 				writes = append(writes, write{launch: i, buffer: id, element: s.bufferType(id)})
@@ -82,17 +82,6 @@ func (s *search) writes(ctx context.Context) ([]write, error) {
 		w.content, w.changed = contents[2*n+1], changedElements(contents[2*n], contents[2*n+1], w.element.Size)
 	}
 	return slices.DeleteFunc(writes, func(w write) bool { return len(w.changed) == 0 }), nil
-}
-
-// isLive reports whether a whole buffer can be read just before the operation at an index.
-func isLive(t *trace.Trace, id trace.BufferID, index int) bool {
-	live := t.Buffers[id].Memory == trace.Global
-	for _, op := range t.Ops[:index] {
-		if op.Dst.Buffer == id && (op.Kind == trace.Alloc || op.Kind == trace.Free) {
-			live = op.Kind == trace.Alloc
-		}
-	}
-	return live && t.Buffers[id].Memory != trace.Virtual
 }
 
 func changedElements(before, after []byte, size int) []int {

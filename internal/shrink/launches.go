@@ -11,12 +11,16 @@ import (
 // guessLaunches tries what the trace's structure suggests, smallest first, each
 // with only the reported block before any with the whole grid.
 func (s *search) guessLaunches(ctx context.Context) error {
-	if s.anchor == none {
+	if len(s.pinned) == 0 {
 		return nil
 	}
 	slice := s.slice(s.best, s.pinned)
 	producers := slices.DeleteFunc(s.those(slice, isLaunch), s.pinned.Contains)
 	alone := slice.without(producers)
+	if s.anchor == none {
+		_, err := s.guess(ctx, s.best.withOps(s.pinned), alone, slice)
+		return err
+	}
 	if done, err := s.tryZeros(ctx, alone); err != nil || done {
 		return err
 	}
@@ -108,8 +112,8 @@ func (s *search) reduceTransfers(ctx context.Context) error {
 	if done, err := s.guess(ctx, s.best.without(transfers)); err != nil || done {
 		return err
 	}
-	if s.anchor != none {
-		if _, err := s.guess(ctx, s.slice(s.best, minimize.Of(s.those(s.best, isLaunch)...))); err != nil {
+	if len(s.pinned) > 0 {
+		if _, err := s.guess(ctx, s.slice(s.best, union(s.pinned, minimize.Of(s.those(s.best, isLaunch)...)))); err != nil {
 			return err
 		}
 	}

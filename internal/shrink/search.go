@@ -52,6 +52,9 @@ func newSearch(t *trace.Trace, failure *detection) *search {
 	if s.anchor != none {
 		s.pinned = intersection(minimize.Of(s.anchor, s.indexOf(s.target.Rival)), s.best.ops)
 		s.best = s.upTo(s.pinned[len(s.pinned)-1].End)
+		if !isLaunch(&t.Ops[s.anchor]) {
+			s.anchor = none // a transfer that races
+		}
 	}
 	s.judge = newJudge(s, failure.seen)
 	return s

@@ -178,6 +178,20 @@ func TestReachesTheMinimum(t *testing.T) {
 			p.loop(relax, p.input(1), 10)
 			p.launch(racy)
 		}, cause.Race, "racy", 1, 0, ""},
+		"missing wait": {func(p program) {
+			slot, total, producer, consumer := p.input(1), p.Alloc(n), p.NewStream(), p.NewStream()
+			p.Add(trace.Op{Kind: trace.SyncDevice})
+			for round := range 10 {
+				p.Stream = producer
+				p.launch(add, slot, slot, 1)
+				if round != 6 {
+					p.Add(trace.Op{Kind: trace.SyncStream})
+				}
+				p.Stream = consumer
+				p.launch(add, total, slot, 1)
+				p.ReadBack(total)
+			}
+		}, cause.Schedule, "add add", 2, 0, "forced orders"},
 		"flood": {func(p program) {
 			p.Launch(shifted, 400, threads, p.Alloc(400*threads), p.Alloc(n), 0)
 		}, cause.InvalidAddress, "shifted", 1, 0, ""},

@@ -2,6 +2,7 @@ package shrink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -114,10 +115,9 @@ func (j *job) sanitize(ctx context.Context, filter ...string) (*cause.Finding, e
 // snapshot records one launch of a listing, with the buffers that it reaches, and looks for a failure there.
 func (j *job) snapshot(ctx context.Context, why string, listing *trace.Trace, launch trace.OpID, oracles ...string) (*detection, error) {
 	number := launchNumber(listing, launch)
-	first := launchNumber(listing, firstOfGraph(listing, launch))
 	j.Progress.Set("recording launch %d", number)
-	processes, err := j.record(ctx, recording.Options{StartAt: first, Launches: number - first + 1, Reached: true})
-	if err != nil {
+	processes, err := j.record(ctx, recording.Options{StartAt: number, Reached: true})
+	if _, endedSooner := errors.AsType[*recording.NoWorkError](err); err != nil && !endedSooner {
 		return nil, err
 	}
 	traces := slices.DeleteFunc(tracesOf(processes), func(t *trace.Trace) bool { return t.Header.Rank != listing.Header.Rank })
@@ -127,17 +127,8 @@ func (j *job) snapshot(ctx context.Context, why string, listing *trace.Trace, la
 		return nil, err
 	}
 	j.state.note(fmt.Sprintf("%s, so the search began with a snapshot taken just before launch %d. "+
-		"The culprit may be earlier: whatever wrote the inputs that remain.", why, first))
+		"The culprit may be earlier: whatever wrote the inputs that remain.", why, found.trace.Header.StartAt))
 	return found, nil
-}
-
-// firstOfGraph returns the launch at which a recording must start to hold the given one.
-func firstOfGraph(t *trace.Trace, launch trace.OpID) trace.OpID {
-	graph := t.Ops[slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.ID == launch })].Graph
-	if graph == 0 {
-		return launch
-	}
-	return t.Ops[slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.Graph == graph && isLaunch(&op) })].ID
 }
 
 // launchNumber counts the launches up to an operation, as the recorder does.
