@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"slices"
 
 	"trace-triage/replay/trace"
@@ -26,4 +27,13 @@ func IsLive(t *trace.Trace, id trace.BufferID, index int) bool {
 		}
 	}
 	return live && t.Buffers[id].Memory != trace.Virtual
+}
+
+// IndexOf returns the index of an operation, or -1.
+func IndexOf(t *trace.Trace, id trace.OpID) int {
+	i, found := slices.BinarySearchFunc(t.Ops, id, func(op trace.Op, id trace.OpID) int { return cmp.Compare(op.ID, id) })
+	if !found {
+		return -1
+	}
+	return i
 }

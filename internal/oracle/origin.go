@@ -65,14 +65,14 @@ func (k *tracker) look(ctx context.Context, probes []replay.Probe) ([]sighting, 
 	if len(probes) == 0 {
 		return nil, nil
 	}
-	counts, err := k.count(ctx, k.upTo(k.indexOf(probes[len(probes)-1].After)), probes)
+	counts, err := k.count(ctx, k.upTo(IndexOf(k.t, probes[len(probes)-1].After)), probes)
 	var sightings []sighting
 	for i, counted := range counts {
 		id := probes[i].At.Buffer
 		for c, bad := range counted.of {
 			if bad.count > 0 {
 				at := trace.Pointer{Buffer: id, Offset: bad.middle * int64(k.types[id].Size)}
-				sightings = append(sightings, sighting{k.indexOf(probes[i].After), at, class(c)})
+				sightings = append(sightings, sighting{IndexOf(k.t, probes[i].After), at, class(c)})
 			}
 		}
 	}
@@ -195,8 +195,3 @@ func (k *tracker) probe(after trace.OpID, at trace.Pointer) replay.Probe {
 }
 
 func (k *tracker) upTo(index int) *trace.Trace { return k.t.WithOps(k.t.Ops[:index+1]) }
-
-func (k *tracker) indexOf(id trace.OpID) int {
-	index, _ := slices.BinarySearchFunc(k.t.Ops, id, func(op trace.Op, id trace.OpID) int { return int(op.ID - id) })
-	return index
-}

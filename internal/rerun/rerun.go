@@ -42,6 +42,9 @@ type Options struct {
 
 // Run replays a trace in a fresh worker.
 func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) {
+	if options.Tool == "" && cleanResults[t.Header.Oracle] != "" {
+		return checkResults(ctx, t, options)
+	}
 	var log bytes.Buffer
 	options.Log = &log
 	if options.Tool == "" {

@@ -61,7 +61,7 @@ func (s *search) writes(ctx context.Context) ([]write, error) {
 	var writes []write
 	var reads []replay.Probe
 	for _, i := range producers {
-		place := slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.ID == s.Ops[i].ID })
+		place := oracle.IndexOf(t, s.Ops[i].ID)
 		for _, id := range s.reach[i] {
 			if size := s.Buffers[id].Size; place > 0 && size <= maxProbedSize && oracle.IsLive(t, id, place) {
 				at := trace.Pointer{Buffer: id}
@@ -128,7 +128,7 @@ func (s *search) cures(ctx context.Context, w write, first, last int) (bool, err
 		Kind: trace.Memset, Stream: writer.Stream, Fill: []byte{0},
 		Dst: trace.Pointer{Buffer: w.buffer, Offset: int64(first * w.element.Size)}, Size: int64((last - first + 1) * w.element.Size),
 	}
-	place := slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.ID == writer.ID })
+	place := oracle.IndexOf(t, writer.ID)
 	seen, err := s.oracle.Observe(ctx, oracle.Insert(t, place+1, zeroing))
 	return len(seen.Faults) == 0 && seen.Unresolved == "", err
 }

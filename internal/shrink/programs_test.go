@@ -118,8 +118,8 @@ type program struct{ *fakegpu.Program }
 
 func newProgram(t *testing.T) program { return program{fakegpu.NewProgram(t)} }
 
-func (p program) launch(kernel string, args ...any) trace.OpID {
-	return p.Launch(kernel, blocks, threads, args...)
+func (p program) launch(kernel string, args ...any) {
+	p.Launch(kernel, blocks, threads, args...)
 }
 
 // input uploads harmless non-zero numbers, and one planted.

@@ -16,6 +16,7 @@ import (
 	"trace-triage/internal/outdir"
 	"trace-triage/internal/progress"
 	"trace-triage/internal/report"
+	"trace-triage/internal/rerun"
 	"trace-triage/parser/cause"
 	"trace-triage/replay/trace"
 )
@@ -68,14 +69,12 @@ func (r *run) saved(result *Result) *trace.Trace {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	watcher, err := oracle.New(saved.Header.Oracle, oracle.Options{})
+	again, err := rerun.Run(r.t.Context(), saved, rerun.Options{})
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	defer watcher.Close()
-	seen, err := watcher.Find(r.t.Context(), saved)
-	if err != nil || len(seen.Faults) == 0 || report.Headline(seen.Faults[0].Finding) != report.Headline(result.Cause) {
-		r.t.Errorf("the saved trace shows %+v (%v), want %s", seen, err, report.Headline(result.Cause))
+	if again.Cause == nil || report.Headline(again.Cause) != report.Headline(result.Cause) {
+		r.t.Errorf("the saved trace shows %+v, want %s", again.Diagnosis, report.Headline(result.Cause))
 	}
 	return saved
 }

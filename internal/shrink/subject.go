@@ -1,9 +1,9 @@
 package shrink
 
 import (
-	"cmp"
 	"slices"
 
+	"trace-triage/internal/oracle"
 	"trace-triage/minimize"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
@@ -21,13 +21,7 @@ type subject struct {
 
 func newSubject(t *trace.Trace) *subject { return &subject{t, schedule.NewOrder(t), t.Reach()} }
 
-func (s *subject) indexOf(id trace.OpID) int {
-	i, found := slices.BinarySearchFunc(s.Ops, id, func(op trace.Op, id trace.OpID) int { return cmp.Compare(op.ID, id) })
-	if !found {
-		return none
-	}
-	return i
-}
+func (s *subject) indexOf(id trace.OpID) int { return oracle.IndexOf(s.Trace, id) }
 
 // upTo returns the candidate with all work and allocations before end.
 func (s *subject) upTo(end int) candidate {
