@@ -55,8 +55,9 @@ func extentOf(f oracle.Fault) extent {
 // A bound is the extent that the fault has with trusted inputs.
 type bound struct {
 	extent
-	measured []extent
-	misses   int
+	// Runs with trusted inputs: those that failed, by candidate, and how many did and did not.
+	measured     map[string]extent
+	hits, misses int
 	// unsteady says that the extent varies between equal runs, as when atomics
 	// decide who faults, or a fault ends the kernel sooner or later.
 	unsteady bool
@@ -70,9 +71,10 @@ func (b *bound) covers(e extent, mayMove bool) bool {
 	return e.reports <= b.reports && (mayMove || e.farthest <= b.farthest)
 }
 
-func (b *bound) widen(e extent) {
-	b.unsteady = b.unsteady || len(b.measured) > 0 && b.measured[0] != e
-	b.measured = append(b.measured, e)
+func (b *bound) widen(trusted candidate, e extent) {
+	earlier, ran := b.measured[trusted.key()]
+	b.unsteady = b.unsteady || ran && earlier != e
+	b.measured[trusted.key()] = e
 	b.reports, b.farthest = max(b.reports, e.reports), max(b.farthest, e.farthest)
 }
 
@@ -147,13 +149,13 @@ func (j *judge) withinBound(ctx context.Context, c candidate, fault oracle.Fault
 	e, blocks := extentOf(fault), j.shape(c, j.anchor)
 	b, reference := j.boundFor(blocks), j.reshaped(j.best, j.anchor, blocks)
 	if reference.key() == c.key() {
-		b.widen(e)
+		b.widen(reference, e)
 		return true, nil
 	}
 	// Fewer rounds of one computation give another value, written by the same culprit.
 	mayMove := j.dropsOnlyRepeats(reference, c)
 	for !b.covers(e, mayMove) {
-		if len(b.measured) >= 2 || b.misses >= j.missesAllowed() {
+		if b.hits >= 2 || b.misses >= j.missesAllowed() {
 			return false, nil
 		}
 		seen, err := j.observe(ctx, reference)
@@ -161,7 +163,8 @@ func (j *judge) withinBound(ctx context.Context, c candidate, fault oracle.Fault
 			return false, err
 		}
 		if trusted, found := j.targetIn(seen); found {
-			b.widen(extentOf(trusted))
+			b.hits++
+			b.widen(reference, extentOf(trusted))
 		} else {
 			b.misses++
 		}
@@ -184,7 +187,7 @@ func (j *judge) boundFor(blocks shape) *bound {
 	if j.bounds[key] != nil {
 		return j.bounds[key]
 	}
-	b := &bound{extent: extentOf(j.target)}
+	b := &bound{extent: extentOf(j.target), measured: map[string]extent{}}
 	if key != shapeOf(j.Ops[j.anchor].Launch).String() {
 		b.reports = 0
 		for _, sample := range j.target.Samples {
