@@ -1,0 +1,162 @@
+package inputs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+
+	"trace-triage/internal/process"
+	"trace-triage/minimize"
+	"trace-triage/parser/cause"
+)
+
+// An Oracle is a way to recognise the failure.
+type Oracle string
+
+// The oracles, in order of preference.
+const (
+	ByMatch     Oracle = "match"       // the output matches --match
+	ByDiagnosis Oracle = "diagnosis"   // the same CUDA fault, and no new one
+	ByExit      Oracle = "exit-status" // the same status, and an error text of the same shape
+)
+
+// An observation is what one run of the program showed.
+type observation struct {
+	outcome   process.Outcome
+	log       []byte // standard output, then standard error
+	errorText string
+	diagnosis *cause.Diagnosis
+}
+
+func observe(outcome process.Outcome, stdout, stderr []byte) (*observation, error) {
+	o := &observation{outcome: outcome, log: slices.Concat(stdout, stderr), errorText: errorText(stdout, stderr)}
+	var err error
+	o.diagnosis, err = cause.Diagnose(bytes.NewReader(o.log))
+	return o, err
+}
+
+// title says in a line how a run failed.
+func (o *observation) title() string {
+	if f := o.diagnosis.Cause; f != nil && f.File != "" {
+		return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Title)
+	} else if f != nil {
+		return f.Title
+	}
+	return o.exitTitle()
+}
+
+func (o *observation) exitTitle() string {
+	if o.errorText == "" {
+		return o.outcome.String()
+	}
+	return o.outcome.String() + ": " + o.errorText
+}
+
+var errLostDevice = errors.New("the program finds no working GPU, so its runs say nothing about the failure")
+
+// lostDevice reports whether the run failed for want of a GPU.
+func (o *observation) lostDevice() bool {
+	said := func(text string) bool { return bytes.Contains(o.log, []byte(text)) }
+	return slices.ContainsFunc(o.diagnosis.Findings(), func(f *cause.Finding) bool { return f.Kind == cause.Hardware }) ||
+		o.outcome.Failed() && slices.ContainsFunc([]string{"no CUDA-capable device", "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE"}, said)
+}
+
+// A failure is what every smaller input must still show.
+type failure struct {
+	Oracle Oracle `json:"oracle"`
+	// Faults identifies the original's findings, its cause first.
+	Faults []string `json:"faults,omitempty"`
+	Status int      `json:"status,omitempty"`
+	Shape  string   `json:"shape,omitempty"`
+}
+
+// A judge compares runs with the first failure that it saw.
+type judge struct {
+	match       *regexp.Regexp
+	reducedFile string   // line numbers in this file move, so they identify nothing
+	kept        *failure // nil until a run has failed
+}
+
+func (j *judge) verdict(o *observation) (minimize.Verdict, error) {
+	if j.match != nil && j.match.Match(o.log) {
+		j.kept = &failure{Oracle: ByMatch}
+		return minimize.Fails, nil
+	}
+	if o.lostDevice() {
+		return minimize.Unresolved, fmt.Errorf("%w: %s", errLostDevice, o.title())
+	}
+	seen := j.identify(o)
+	if j.kept == nil && j.match == nil {
+		j.kept = seen
+	}
+	switch {
+	case j.same(o, seen):
+		return minimize.Fails, nil
+	case o.outcome.TimedOut:
+		return minimize.Unresolved, nil
+	case seen != nil:
+		return minimize.FailsOtherwise, nil
+	default:
+		return minimize.Passes, nil
+	}
+}
+
+// identify returns how a run failed, or nil if it did not.
+func (j *judge) identify(o *observation) *failure {
+	if findings := o.diagnosis.Findings(); len(findings) > 0 {
+		seen := &failure{Oracle: ByDiagnosis}
+		for _, f := range findings {
+			seen.Faults = append(seen.Faults, j.fault(f))
+		}
+		return seen
+	}
+	if o.outcome.Status == 0 || o.outcome.TimedOut {
+		return nil
+	}
+	return &failure{Oracle: ByExit, Status: o.outcome.Status, Shape: shape(o.errorText, j.reducedFile)}
+}
+
+func (j *judge) fault(f *cause.Finding) string {
+	if j.reducedFile != "" && path.Base(f.File) == j.reducedFile {
+		return fmt.Sprintf("%s %s %s %s %s", f.Kind, f.Kernel, f.Function, f.Access, f.Assertion)
+	}
+	return f.Fingerprint
+}
+
+func (j *judge) same(o *observation, seen *failure) bool {
+	if seen == nil || j.kept == nil || seen.Oracle != j.kept.Oracle {
+		return false
+	}
+	if seen.Oracle == ByExit {
+		return seen.Status == j.kept.Status && seen.Shape == j.kept.Shape
+	}
+	for i, f := range o.diagnosis.Findings() {
+		// A lesser finding, such as a leak, may come and go with the path that the program takes.
+		if (i == 0 || f.OnDevice) && !slices.Contains(j.kept.Faults, seen.Faults[i]) {
+			return false
+		}
+	}
+	return slices.Contains(seen.Faults, j.kept.Faults[0])
+}
+
+// cause describes the kept failure as a failing run showed it.
+func (j *judge) cause(o *observation) *cause.Finding {
+	if j.kept.Oracle == ByDiagnosis {
+		findings := o.diagnosis.Findings()
+		return findings[slices.IndexFunc(findings, func(f *cause.Finding) bool { return j.fault(f) == j.kept.Faults[0] })]
+	}
+	f := &cause.Finding{Kind: cause.ProgramFailure, Title: o.exitTitle(), Error: o.errorText, Count: 1}
+	if j.kept.Oracle == ByMatch {
+		if o.diagnosis.Cause != nil {
+			return o.diagnosis.Cause
+		}
+		matched := j.match.Find(o.log)
+		f.Error = string(matched[:min(len(matched), maxLineLength)])
+		f.Title = fmt.Sprintf("the output holds %q", f.Error)
+	}
+	cause.NewDiagnosis(cause.Fault, "").SetCause(f) // for its fingerprint
+	return f
+}

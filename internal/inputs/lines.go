@@ -1,0 +1,71 @@
+package inputs
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"trace-triage/minimize"
+)
+
+const (
+	linesName   = "lines"
+	maxFileSize = 1 << 30
+)
+
+// A lineFile is the user's input file. Its lines keep their bytes and their endings.
+type lineFile struct {
+	name    string // without its folder
+	mode    fs.FileMode
+	content []byte
+	starts  []int // of each line, and of the end of the file
+}
+
+func readLines(path string) (*lineFile, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--lines: %w", err)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("--lines: %s is not a regular file", path)
+	case info.Size() > maxFileSize:
+		return nil, fmt.Errorf("--lines: %s has %d bytes, and the limit is 1 GiB", path, info.Size())
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("--lines: %w", err)
+	}
+	f := &lineFile{name: filepath.Base(path), mode: info.Mode().Perm(), content: content, starts: []int{0}}
+	for line := range bytes.Lines(content) {
+		f.starts = append(f.starts, f.starts[f.count()]+len(line))
+	}
+	return f, nil
+}
+
+func (f *lineFile) count() int { return len(f.starts) - 1 }
+
+func (f *lineFile) text(keep minimize.Set) []byte {
+	var text []byte
+	for _, span := range keep {
+		text = append(text, f.content[f.starts[span.Start]:f.starts[span.End]]...)
+	}
+	return text
+}
+
+// stage writes some lines into a fresh folder, since a program may change its
+// input or leave files beside it, and returns the file's path.
+func (f *lineFile) stage(dir string, keep minimize.Set) (string, error) {
+	if err := os.RemoveAll(dir); err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", err
+	}
+	path, err := filepath.Abs(filepath.Join(dir, f.name))
+	if err != nil {
+		return "", err
+	}
+	return path, os.WriteFile(path, f.text(keep), f.mode)
+}
