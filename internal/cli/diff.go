@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sync/errgroup"
 
 	"trace-triage/internal/diffreport"
 	"trace-triage/internal/process"
@@ -120,18 +119,8 @@ func (f *diffFlags) compare(ctx context.Context, call *invocation) (*diffreport.
 	if len(call.program) > 0 {
 		return f.compareRecordings(ctx, call)
 	}
-	runs := make([]*diffreport.Run, len(call.operands))
-	var opening errgroup.Group
-	for i, dir := range call.operands {
-		opening.Go(func() error {
-			t, err := recording.Open(dir)
-			if err == nil {
-				runs[i] = diffreport.NewRun(dir, t)
-			}
-			return err
-		})
-	}
-	if err := opening.Wait(); err != nil {
+	runs, err := diffreport.Open(call.operands...)
+	if err != nil {
 		return nil, err
 	}
 	if f.tool() != "" {

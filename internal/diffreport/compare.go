@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"trace-triage/parser/cause"
 	"trace-triage/replay/schedule"
@@ -23,13 +24,16 @@ func newReport(a, b *Run) *Report {
 // Compare reports on two traces, without a GPU.
 func Compare(a, b *Run) *Report {
 	r := newReport(a, b)
+	var racesA, racesB *schedule.Races
+	var finding sync.WaitGroup
+	finding.Go(func() { racesA, racesB = schedule.FindRaces(a.trace), schedule.FindRaces(b.trace) })
 	r.comparison = schedule.Compare(a.trace, b.trace)
 	r.tally()
 
 	added, removed := r.comparison.Reordered(maxReordered)
 	r.Ordering = Ordering{listed(added, a.pair), len(added), listed(removed, a.pair), len(removed)}
 
-	racesA, racesB := schedule.FindRaces(a.trace), schedule.FindRaces(b.trace)
+	finding.Wait()
 	r.races = racesA
 	if a.Instrument != "" && b.Instrument == "" || len(racesA.Suspects) == 0 && len(racesB.Suspects) > 0 && b.Instrument == "" {
 		r.subject, r.races = b, racesB

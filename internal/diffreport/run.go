@@ -1,14 +1,17 @@
 package diffreport
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"trace-triage/internal/proof"
+	"trace-triage/internal/recording"
 	"trace-triage/parser"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
@@ -27,6 +30,25 @@ const (
 
 func (m mark) String() string {
 	return [...]string{"", "differs", "suspected", "confirmed", "culprit"}[m]
+}
+
+// Open reads traces, all at once, and calls each by its folder.
+func Open(dirs ...string) ([]*Run, error) {
+	runs, errs := make([]*Run, len(dirs)), make([]error, len(dirs))
+	var opening sync.WaitGroup
+	for i, dir := range dirs {
+		if slices.Index(dirs, dir) < i {
+			opening.Wait() // Opening an interrupted recording writes to it.
+		}
+		opening.Go(func() {
+			var t *trace.Trace
+			if t, errs[i] = recording.Open(dir); errs[i] == nil {
+				runs[i] = NewRun(dir, t)
+			}
+		})
+	}
+	opening.Wait()
+	return runs, cmp.Or(errs...)
 }
 
 // NewRun prepares a trace for a report, which calls it name.

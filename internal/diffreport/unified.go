@@ -62,7 +62,7 @@ func (r *Report) entries(rows []schedule.Row, full bool) []entry {
 	if !slices.Contains(shown, true) {
 		return nil
 	}
-	var entries []entry
+	entries := make([]entry, 0, len(rows))
 	for i, row := range rows {
 		if !full && row.Minor {
 			row.Changes = nil

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"slices"
+	"sync"
 
 	"trace-triage/replay/trace"
 )
@@ -45,7 +46,11 @@ func (r Row) Differs() bool { return !r.Equal() && !r.Minor }
 // Compare aligns two valid traces stream by stream, whatever ids, addresses and
 // times they have.
 func Compare(a, b *trace.Trace) *Comparison {
-	sideA, sideB := newSide(a), newSide(b)
+	var sideA *side
+	var preparing sync.WaitGroup
+	preparing.Go(func() { sideA = newSide(a) })
+	sideB := newSide(b)
+	preparing.Wait()
 	best := compare(sideA, sideB, false)
 	if best.Differences() > 0 && (sideA.sharesStreams() || sideB.sharesStreams()) {
 		if byThread := compare(sideA, sideB, true); byThread.Differences() < best.Differences() {
