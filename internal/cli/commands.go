@@ -9,6 +9,7 @@ func subcommands() []command {
 		replayCommand(),
 		minimizeCommand(),
 		diffCommand(),
+		doctorCommand(),
 		completionCommand(),
 	}
 }

@@ -42,11 +42,8 @@ func IsCore(path string) bool {
 		Machine elf.Machine
 	}
 	return binary.Read(file, binary.LittleEndian, &header) == nil &&
-		string(header.Ident[:len(elf.ELFMAG)]) == elf.ELFMAG && header.Type == elf.ET_CORE && header.Machine == emCUDA
+		string(header.Ident[:len(elf.ELFMAG)]) == elf.ELFMAG && header.Type == elf.ET_CORE && header.Machine == elf.EM_CUDA
 }
-
-// emCUDA is NVIDIA's ELF machine number.
-const emCUDA elf.Machine = 190
 
 // A Folder is an absolute path that receives the dumps of one run's processes.
 type Folder string
@@ -97,7 +94,7 @@ func (f Folder) Request(ctx context.Context, processes []int) error {
 	}
 	poll := time.NewTicker(100 * time.Millisecond)
 	defer poll.Stop()
-	for f.closedDumps(processes) < asked {
+	for f.Written(processes) < asked {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("the driver wrote no whole core dump: %w", context.Cause(ctx))
@@ -117,13 +114,16 @@ func knock(pipe string) error {
 	return errors.Join(err, file.Close())
 }
 
-// closedDumps counts the dumps that no process is still writing.
-func (f Folder) closedDumps(processes []int) int {
+// Written counts the dumps that none of these processes is still writing.
+func (f Folder) Written(processes []int) int {
 	var dumps []fs.FileInfo
 	for _, path := range f.Dumps() {
 		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 			dumps = append(dumps, info)
 		}
+	}
+	if len(dumps) == 0 {
+		return 0
 	}
 	for _, id := range processes {
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", id)) // The pattern is valid.

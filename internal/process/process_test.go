@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 )
 
 func shell(script string) []string { return []string{"sh", "-c", script} }
@@ -127,6 +129,25 @@ func TestRelayPassesSignalsAndStatus(t *testing.T) {
 	}
 	if _ = parent.Wait(); parent.ProcessState.ExitCode() != 42 {
 		t.Errorf("got %v, want the status of the program's handler", parent.ProcessState)
+	}
+}
+
+func TestRelayedProgramUsesTheTerminal(t *testing.T) {
+	parent := exec.Command(os.Args[0])
+	parent.Env = append(os.Environ(), `RELAY_SCRIPT=trap "exit 42" INT; read -r word </dev/tty; echo "got $word"; while :; do sleep 0.1; done`)
+	terminal, err := pty.Start(parent)
+	if err != nil {
+		t.Skip("no pseudo-terminal:", err)
+	}
+	defer closeAll(terminal)
+	defer time.AfterFunc(20*time.Second, func() { _ = parent.Process.Kill() }).Stop()
+	fmt.Fprintln(terminal, "hello")
+	for lines := bufio.NewScanner(terminal); lines.Scan() && lines.Text() != "got hello"; {
+		t.Log(lines.Text())
+	}
+	fmt.Fprint(terminal, "\x03")
+	if _ = parent.Wait(); parent.ProcessState.ExitCode() != 42 {
+		t.Errorf("got %v, want the program to read a line and then handle Ctrl-C", parent.ProcessState)
 	}
 }
 

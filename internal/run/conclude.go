@@ -55,7 +55,7 @@ func (in *investigation) fault(telling *Run) *cause.Diagnosis {
 	if in.addOtherFindings(diagnosis) && telling.Tool == Memcheck {
 		diagnosis.Caveats = append(diagnosis.Caveats, "Corrupt memory can cause the other tools' findings: mend the first fault, then run again.")
 	}
-	if telling.ending == cutShort {
+	if telling.ending == cutShort && telling.Tool.isSanitizer() {
 		diagnosis.Caveats = append(diagnosis.Caveats, fmt.Sprintf("%s was stopped after its first reports, so more threads may have faulted.", telling.Tool))
 	}
 	if telling.Variant == noPool {

@@ -96,7 +96,7 @@ func (s *session) execute(ctx context.Context, command []string, tool Tool, vari
 		return nil, err
 	}
 	var unanswered error
-	if run.ending = s.watch(ctx, program, gate); run.ending == timedOut && tool.isNative() {
+	if run.ending = s.watch(ctx, program, gate, dumps); run.ending == timedOut && tool.isNative() {
 		unanswered = s.requestDumps(ctx, dumps, program)
 	}
 	run.outcome = program.Stop()
@@ -105,13 +105,16 @@ func (s *session) execute(ctx context.Context, command []string, tool Tool, vari
 	}
 	run.printed, run.diagnosis = log.printed, analyzer.Diagnosis()
 	run.complaint = log.complaint
-	run.watched = run.ending == byItself && (tool == Coredump || log.toolEnded && log.complaint == "")
+	run.watched = run.ending == byItself && log.toolEnded && log.complaint == ""
+	if tool == Coredump { // It prints nothing, and a launcher's ranks may be out of sight.
+		run.watched = run.ending == byItself && (s.usedDriver || log.ranked || run.outcome.Failed())
+	}
 	s.notePools(strings.Join(run.printed.head, "\n"))
-	if dumps != "" {
-		err = errors.Join(s.readDumps(ctx, run, command, dumps, unanswered), dumps.Tidy())
+	if dumps != "" { // A server is ended by Ctrl-C, so its dump is read even then.
+		err = errors.Join(s.readDumps(context.WithoutCancel(ctx), run, command, dumps, unanswered), dumps.Tidy())
 	}
 	run.judge()
-	s.runs = append(s.runs, run)
+	s.runs, s.interrupted = append(s.runs, run), ctx.Err() != nil
 	return run, err
 }
 

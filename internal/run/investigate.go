@@ -26,7 +26,7 @@ func (s *session) investigate(ctx context.Context, command []string) (*Result, e
 		if err := in.apply(ctx, tool); err != nil {
 			return nil, err
 		}
-		if ctx.Err() != nil || !s.All && in.settled(tool) {
+		if in.interrupted || !s.All && in.settled(tool) {
 			break
 		}
 	}
@@ -58,7 +58,7 @@ func (in *investigation) apply(ctx context.Context, tool Tool) error {
 	}
 	last := in.own[len(in.own)-1]
 	switch {
-	case ctx.Err() != nil:
+	case in.interrupted:
 		return nil
 	case last.discounted:
 		return in.repeat(ctx, tool, "", nil)
@@ -81,7 +81,7 @@ func (in *investigation) repeat(ctx context.Context, tool Tool, variant string, 
 			return err
 		}
 		in.weigh(run)
-		if run.ending == interrupted || run.discounted {
+		if in.interrupted || run.discounted {
 			break
 		}
 		if run.Failed {

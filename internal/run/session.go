@@ -26,11 +26,13 @@ type Result struct {
 // A session is all the runs of one command line.
 type session struct {
 	Options
-	input   *process.Input
-	poison  []string // the environment that poisons allocations
-	scratch string   // made when first needed
-	runs    []*Run
-	pools   []toolkit.Pool // seen in any run
+	input       *process.Input
+	poison      []string // the environment that poisons allocations
+	scratch     string   // made when first needed
+	runs        []*Run
+	pools       []toolkit.Pool // seen in any run
+	usedDriver  bool
+	interrupted bool
 }
 
 // Diagnose runs the program as options say. If ctx ends early, it answers from
@@ -51,7 +53,7 @@ func Diagnose(ctx context.Context, options Options) (result *Result, err error) 
 		return nil, err
 	}
 	result.Command, result.Runs, result.Evidence = s.Command, s.runs, s.Evidence
-	if ctx.Err() != nil {
+	if s.interrupted {
 		if s.Evidence == "" && len(result.Rates) == 0 && !slices.ContainsFunc(s.runs, func(run *Run) bool { return run.Failed }) {
 			return nil, context.Cause(ctx)
 		}

@@ -47,7 +47,7 @@ func (s *session) sweep(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 		outcomes = append(outcomes, newOutcome(point, result, s.runs[before:]))
-		if ctx.Err() != nil {
+		if s.interrupted {
 			break
 		}
 	}

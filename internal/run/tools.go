@@ -7,6 +7,7 @@ import (
 
 	"trace-triage/internal/coredump"
 	"trace-triage/internal/toolkit"
+	"trace-triage/replay"
 )
 
 // A Tool is a way to run the program.
@@ -36,10 +37,6 @@ var sanitizerChecks = map[Tool]string{
 	Racecheck: "races in shared memory",
 	Synccheck: "misused barriers",
 }
-
-// padding is how many bytes memcheck leaves after each allocation. Without it
-// a small overrun lands in the next allocation, and is not reported.
-const padding = "256"
 
 // ParseTools checks names, and puts them in the order in which they must run.
 func ParseTools(names []string) ([]Tool, error) {
@@ -96,7 +93,7 @@ func (o *Options) sanitizerArgs(tool Tool) []string {
 		{"--target-processes", "all"},
 	}
 	if tool == Memcheck {
-		settings = append(settings, [2]string{"--padding", padding})
+		settings = append(settings, [2]string{"--padding", fmt.Sprint(replay.Padding)})
 	}
 	if o.Suppressions != "" {
 		settings = append(settings, [2]string{"--suppressions", o.Suppressions})

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"trace-triage/internal/coredump"
 	"trace-triage/internal/process"
 	"trace-triage/internal/toolkit"
 	"trace-triage/parser/cause"
@@ -53,8 +55,8 @@ const (
 	interrupted
 )
 
-// watch waits until the program ends or should be stopped. Meanwhile it looks for memory pools.
-func (s *session) watch(ctx context.Context, program *process.Process, gate *floodGate) ending {
+// watch waits until the program ends or should be stopped. Meanwhile it notes the libraries in use.
+func (s *session) watch(ctx context.Context, program *process.Process, gate *floodGate, dumps coredump.Folder) ending {
 	started, limit, first := time.Now(), process.Deadline(s.Timeout), gate.first
 	var patience <-chan time.Time
 	for {
@@ -77,15 +79,20 @@ func (s *session) watch(ctx context.Context, program *process.Process, gate *flo
 		case <-gate.enough:
 			return cutShort
 		case <-look:
-			s.findPools(program.Members())
+			members := program.Members()
+			s.noteLibraries(members)
+			if patience == nil && dumps != "" && dumps.Written(members) > 0 { // A server outlives its fault.
+				patience = time.After(afterFinding)
+			}
 		}
 	}
 }
 
-func (s *session) findPools(processes []int) {
+func (s *session) noteLibraries(processes []int) {
 	for _, id := range processes {
 		libraries, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", id)) // The process may have ended.
 		s.notePools(string(libraries))
+		s.usedDriver = s.usedDriver || bytes.Contains(libraries, []byte("/libcuda.so"))
 	}
 }
 

@@ -1,0 +1,55 @@
+//go:build linux
+
+package doctor
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"trace-triage/internal/fakegpu"
+)
+
+// behaviour picks the fake kernel's, in the worker's process.
+const behaviour = "DOCTOR_TEST_KERNEL"
+
+func TestMain(m *testing.M) {
+	fakegpu.Main(fakegpu.Kernel{Name: "fill", File: "fill.cu", Run: func(t *fakegpu.Thread) {
+		switch i := t.Global(); os.Getenv(behaviour) {
+		case "wrong":
+			t.Store(1, t.Arg(0), i, 0)
+		case "unseen":
+			t.Store(1, t.Arg(0), i%elements, int32(i%elements))
+		default:
+			t.Store(1, t.Arg(0), i, int32(i))
+		}
+	}})
+	m.Run()
+}
+
+func TestPartsAreJudgedByWhatTheyDo(t *testing.T) {
+	for kernel, want := range map[string]map[string]Status{
+		"right":  {worker: OK, "compute-sanitizer": OK, "cuda-gdb": Broken, "recorder": Missing},
+		"unseen": {worker: OK, "compute-sanitizer": Broken},
+		"wrong":  {worker: Broken, "compute-sanitizer": Untested, "cuda-gdb": Untested},
+	} {
+		t.Run(kernel, func(t *testing.T) {
+			tools := t.TempDir()
+			if err := os.WriteFile(filepath.Join(tools, "cuda-gdb"), []byte("#!/bin/sh\necho 13.0\n"), 0o755); err != nil {
+				t.Fatal(err)
+			}
+			t.Setenv("PATH", tools)
+			t.Setenv(behaviour, kernel)
+			fakegpu.Install(t)
+			got := map[string]Check{}
+			if err := Examine(t.Context(), func(check Check) { got[check.Name] = check }); err != nil {
+				t.Fatal(err)
+			}
+			for name, status := range want {
+				if check := got[name]; check.Status != status || (status == Broken || status == Missing) == (check.Fix == "") {
+					t.Errorf("%s: got %+v, want %s, and a fix only for a failure", name, check, status)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,75 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"trace-triage/internal/toolkit"
+)
+
+const (
+	gpu    = "GPU"
+	worker = "worker"
+	cupti  = "CUPTI"
+)
+
+func parts() []part {
+	return []part{{
+		name: gpu, neededBy: "run, record, replay, minimize and diff of a program", find: findGPU,
+		fix: "mend the driver until nvidia-smi works; after an upgrade that takes a reboot",
+	}, {
+		name: worker, neededBy: "replay and minimize", find: path(toolkit.Worker), try: tryWorker, needs: []string{gpu},
+		fix: `check that nvidia-smi works and that the GPU has free memory; if a library does not load, rebuild on this machine with "make gpu"`,
+	}, {
+		name: "compute-sanitizer", neededBy: "run, replay and minimize", find: versioned(toolkit.Sanitizer), try: trySanitizer, needs: []string{gpu, worker},
+		fix: "use one that supports this GPU and is no newer than the driver's CUDA version: put it first on PATH",
+	}, {
+		name: "cuda-gdb", neededBy: "core dumps, run --timeout, run --tool gdb and replay --gdb", find: versioned(toolkit.Debugger), try: tryDebugger, needs: []string{gpu, worker},
+		fix: `use one that matches the driver's CUDA version; in a container, allow it with "--cap-add SYS_PTRACE"`,
+	}, {
+		name: cupti, neededBy: "the recorder", find: findCUPTI,
+	}, {
+		name: "recorder", neededBy: "record, minimize and diff of a program, and run --poison", find: path(toolkit.Recorder), try: tryRecorder, needs: []string{gpu, worker, cupti},
+		fix: "use a CUPTI that supports this GPU and driver: put its folder first in LD_LIBRARY_PATH, and run no profiler at the same time",
+	}}
+}
+
+func findGPU(ctx context.Context) (string, error) {
+	if err := toolkit.CheckGPU(); err != nil {
+		return "", err
+	}
+	if _, absent := exec.LookPath("nvidia-smi"); absent == nil {
+		gpus, driver, err := toolkit.QueryGPUs(ctx)
+		if err != nil {
+			return "", err
+		}
+		return fmt.Sprintf("%s, driver %s", strings.Join(gpus, ", "), driver), nil
+	}
+	// Some containers have the driver without its tools. The worker's trial will tell.
+	return "present, but there is no nvidia-smi to name it", nil
+}
+
+func findCUPTI(context.Context) (string, error) {
+	libraries, err := toolkit.CUPTI(nil)
+	return strings.Join(libraries, ", "), err
+}
+
+func path(find func() (string, error)) func(context.Context) (string, error) {
+	return func(context.Context) (string, error) { return find() }
+}
+
+func versioned(find func() (string, error)) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		path, err := find()
+		if err != nil {
+			return "", err
+		}
+		version, err := toolkit.ToolVersion(ctx, find)
+		if err != nil {
+			return path, err
+		}
+		return fmt.Sprintf("%s, version %s", path, version), nil
+	}
+}
