@@ -16,6 +16,7 @@ import (
 	"trace-triage/internal/outdir"
 	"trace-triage/internal/process"
 	"trace-triage/internal/progress"
+	"trace-triage/internal/recording"
 	"trace-triage/internal/report"
 	"trace-triage/internal/shrink"
 	"trace-triage/internal/toolkit"
@@ -84,6 +85,7 @@ func (f *traceFlags) minimize(ctx context.Context, call *invocation, shared *min
 func (f *traceFlags) options(call *invocation, shared *minimizeFlags) (shrink.Options, error) {
 	options := shrink.Options{
 		Program: process.Spec{Argv: call.program, Stdout: call.programStdout(), Stderr: call.stderr},
+		Record:  recording.Record,
 		Oracle:  shared.tool, Element: f.element, TimeLimit: shared.timeLimit, Timeout: shared.timeout,
 	}
 	maxSize, err := humanize.ParseBytes(f.maxSize)

@@ -1,92 +1,12 @@
 package shrink
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	"trace-triage/internal/ptx"
 	"trace-triage/minimize"
 	"trace-triage/replay/trace"
 )
-
-// canIsolate reports whether chosen blocks of a launch can run without the others.
-func (s *search) canIsolate(i int) bool {
-	launch := s.Ops[i].Launch
-	module := s.Kernels[launch.Kernel].Module
-	if launch.Cooperative {
-		return false
-	}
-	has, known := s.hasPTX[module]
-	if !known {
-		_, err := ptx.Of(s.Trace, module)
-		has = err == nil
-		s.hasPTX[module] = has
-	}
-	return has
-}
-
-// clusterOf returns the blocks that must run together.
-func clusterOf(launch *trace.KernelLaunch) trace.Dim {
-	return cmp.Or(launch.Cluster, trace.Dim{1, 1, 1})
-}
-
-// around returns the least of a launch that can run and holds the given blocks.
-func (s *search) around(i int, blocks minimize.Set) shape {
-	launch := s.Ops[i].Launch
-	cluster := clusterOf(launch)
-	switch {
-	case launch.Cooperative:
-		return shapeOf(launch)
-	case s.canIsolate(i):
-		return shape{launch.Grid, blocksOf(clustersOf(blocks, launch.Grid, cluster), launch.Grid, cluster)}
-	}
-	var grid trace.Dim
-	for block := range blocks.Indices() {
-		for axis, at := range launch.Grid.At(int64(block)) {
-			grid[axis] = max(grid[axis], (at/cluster[axis]+1)*cluster[axis])
-		}
-	}
-	return wholeGrid(grid)
-}
-
-// clustersOf numbers the clusters that hold the blocks.
-func clustersOf(blocks minimize.Set, grid, cluster trace.Dim) minimize.Set {
-	if cluster.Count() == int64(cluster[0]) {
-		return coarsened(blocks, cluster[0])
-	}
-	var clusters []int
-	for block := range blocks.Indices() {
-		clusters = append(clusters, int(quotient(grid, cluster).Index(quotient(grid.At(int64(block)), cluster))))
-	}
-	return minimize.Of(clusters...)
-}
-
-// blocksOf is the inverse of clustersOf.
-func blocksOf(clusters minimize.Set, grid, cluster trace.Dim) minimize.Set {
-	if cluster.Count() == int64(cluster[0]) {
-		return scaled(clusters, cluster[0])
-	}
-	var blocks []int
-	for n := range clusters.Indices() {
-		corner := product(quotient(grid, cluster).At(int64(n)), cluster)
-		for member := range cluster.Count() {
-			blocks = append(blocks, int(grid.Index(corner)+grid.Index(cluster.At(member))))
-		}
-	}
-	return minimize.Of(blocks...)
-}
-
-func quotient(a, b trace.Dim) trace.Dim { return trace.Dim{a[0] / b[0], a[1] / b[1], a[2] / b[2]} }
-func product(a, b trace.Dim) trace.Dim  { return trace.Dim{a[0] * b[0], a[1] * b[1], a[2] * b[2]} }
-
-// reshaped is withShape, except that it leaves a launch alone which runs no more than that already.
-func (s *subject) reshaped(c candidate, launch int, to shape) candidate {
-	if to.blocks.Len() >= s.shape(c, launch).blocks.Len() {
-		return c
-	}
-	return c.withShape(launch, to)
-}
 
 // suspects lists blocks of the anchor that may be the one at fault, the likeliest first.
 func (s *search) suspects() []int {
@@ -130,20 +50,31 @@ func (s *search) foci() []shape {
 	return foci
 }
 
+// reduceBlocks narrows the anchor, then the launches that are alike together, and then each by itself.
 func (s *search) reduceBlocks(ctx context.Context) error {
+	const maxSingly = 16
 	if s.anchor != none {
-		if err := s.reduceBlocksOf(ctx, s.anchor); err != nil {
+		if err := s.reduceBlocksOf(ctx, []int{s.anchor}); err != nil {
 			return err
 		}
 		if _, err := s.guess(ctx, s.underFoci(s.producersUnder)...); err != nil {
 			return err
 		}
 	}
-	for _, i := range slices.Backward(s.those(s.best, isLaunch)) {
-		if i == s.anchor || !s.best.ops.Contains(i) || s.outOfPatience() {
-			continue
+	groups := s.producers(s.best)
+	slices.Reverse(groups)
+	for _, alike := range groups {
+		if err := s.reduceBlocksOf(ctx, alike); err != nil {
+			return err
 		}
-		if err := s.reduceBlocksOf(ctx, i); err != nil {
+	}
+	repeated := slices.Concat(slices.DeleteFunc(groups, func(alike []int) bool { return len(alike) == 1 })...)
+	if len(repeated) > maxSingly {
+		s.cutShort = true
+		return nil
+	}
+	for single := range slices.Chunk(repeated, 1) {
+		if err := s.reduceBlocksOf(ctx, single); err != nil {
 			return err
 		}
 	}
@@ -164,23 +95,24 @@ func (s *search) underFoci(narrow func(candidate, shape, mapping) candidate) []c
 	return guesses
 }
 
-func (s *search) reduceBlocksOf(ctx context.Context, i int) error {
+func (s *search) reduceBlocksOf(ctx context.Context, alike []int) error {
+	i := alike[0]
 	launch := s.Ops[i].Launch
 	cluster := clusterOf(launch)
-	if launch.Cooperative || int64(s.shape(s.best, i).blocks.Len()) <= cluster.Count() {
+	if !s.best.ops.Contains(i) || launch.Cooperative || int64(s.shape(s.best, i).blocks.Len()) <= cluster.Count() || s.outOfPatience() {
 		return nil
 	}
 	guesses := s.underFoci(func(c candidate, focus shape, under mapping) candidate {
 		if i == s.anchor {
-			return s.reshaped(c, i, s.around(i, focus.blocks))
+			return s.reshaped(c, s.around(i, focus.blocks), i)
 		}
-		return s.producerUnder(c, i, focus, under)
+		return s.producerUnder(c, alike, focus, under)
 	})
 	if _, err := s.guess(ctx, guesses...); err != nil {
 		return err
 	}
 	if !s.canIsolate(i) {
-		return s.lowerGrid(ctx, i)
+		return s.lowerGrid(ctx, alike)
 	}
 	base := s.best
 	start := clustersOf(s.shape(base, i).blocks, launch.Grid, cluster)
@@ -188,15 +120,16 @@ func (s *search) reduceBlocksOf(ctx context.Context, i int) error {
 		return nil
 	}
 	return s.reduce(ctx, "the blocks of "+s.describeOp(i), start, func(keep minimize.Set) candidate {
-		return base.withShape(i, shape{launch.Grid, blocksOf(keep, launch.Grid, cluster)})
+		return base.withShape(shape{launch.Grid, blocksOf(keep, launch.Grid, cluster)}, alike...)
 	})
 }
 
 // lowerGrid shrinks a grid from the top, which needs no PTX but changes gridDim.
-func (s *search) lowerGrid(ctx context.Context, i int) error {
+func (s *search) lowerGrid(ctx context.Context, alike []int) error {
+	i := alike[0]
 	base, cluster := s.best, clusterOf(s.Ops[i].Launch)
 	lowered := func(clusters []int) candidate {
-		return s.reshaped(base, i, wholeGrid(product(trace.Dim(clusters), cluster)))
+		return s.reshaped(base, wholeGrid(product(trace.Dim(clusters), cluster)), alike...)
 	}
 	start := quotient(s.shape(base, i).grid, cluster)
 	// If no row of blocks can go, bisection would only repeat that.

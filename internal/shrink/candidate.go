@@ -60,34 +60,28 @@ func (c candidate) withOps(ops minimize.Set) candidate {
 
 func (c candidate) without(ops []int) candidate { return c.withOps(c.ops.Minus(minimize.Of(ops...))) }
 
-// withShape drops the launch if no block is left.
-func (c candidate) withShape(launch int, s shape) candidate {
+// withShape drops the launches if no block is left.
+func (c candidate) withShape(s shape, launches ...int) candidate {
 	if len(s.blocks) == 0 {
-		return c.without([]int{launch})
+		return c.without(launches)
 	}
-	c.shapes = with(c.shapes, launch, s)
+	c.shapes = with(c.shapes, s, launches...)
 	return c
 }
 
-func (c candidate) withBytes(upload int, kept minimize.Set) candidate {
-	c.bytes = with(c.bytes, upload, kept)
+func (c candidate) withBytes(kept minimize.Set, uploads ...int) candidate {
+	c.bytes = with(c.bytes, kept, uploads...)
 	return c
 }
 
-func (c candidate) withZeros(uploads []int) candidate {
-	zeroed := make(map[int]minimize.Set, len(c.bytes)+len(uploads))
-	maps.Copy(zeroed, c.bytes)
-	for _, upload := range uploads {
-		zeroed[upload] = nil
-	}
-	c.bytes = zeroed
-	return c
-}
+func (c candidate) withZeros(uploads []int) candidate { return c.withBytes(nil, uploads...) }
 
-func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
-	changed := make(map[K]V, len(old)+1)
+func with[K comparable, V any](old map[K]V, value V, keys ...K) map[K]V {
+	changed := make(map[K]V, len(old)+len(keys))
 	maps.Copy(changed, old)
-	changed[key] = value
+	for _, key := range keys {
+		changed[key] = value
+	}
 	return changed
 }
 

@@ -46,7 +46,7 @@ func (s *search) chain(ctx context.Context) ([]Link, error) {
 			return links, err
 		}
 		if bad != none {
-			link.Bad = &Value{link.Buffer, int64(bad), w.element.Format(w.content[bad*w.element.Size:])}
+			link.Bad = new(s.value(trace.Pointer{Buffer: w.buffer}, bad, w.element, w.content))
 		}
 		links = append(links, link)
 	}
@@ -147,26 +147,26 @@ func (s *search) inputValues() ([]Value, error) {
 			return nil, nil
 		}
 		for index := range elements.Indices() {
-			at := op.Dst.Offset + int64(index*element.Size)
-			base := s.baseOf(op.Dst, at)
-			values = append(values, Value{s.pointerName(base), (at - base.Offset) / int64(element.Size), element.Format(content[index*element.Size:])})
+			values = append(values, s.value(op.Dst, index, element, content))
 		}
 	}
 	return values, nil
 }
 
-// baseOf returns the array that a place in an upload belongs to: the nearest
-// that a remaining launch points to, since one upload may hold a whole pool.
-func (s *search) baseOf(upload trace.Pointer, at int64) trace.Pointer {
-	base, found := upload, false
+// value names an element of content, which lies at start. It counts from the
+// nearest pointer that a remaining launch takes, since content may be a whole pool.
+func (s *search) value(start trace.Pointer, index int, element elementType, content []byte) Value {
+	at := start.Offset + int64(index*element.Size)
+	base, found := start, false
 	for _, i := range s.those(s.best, isLaunch) {
 		for _, pointer := range s.Ops[i].Pointers() {
-			if pointer.Buffer == upload.Buffer && pointer.Offset <= at && (!found || pointer.Offset > base.Offset) {
+			aligned := (at-pointer.Offset)%int64(element.Size) == 0
+			if pointer.Buffer == start.Buffer && pointer.Offset <= at && aligned && (!found || pointer.Offset > base.Offset) {
 				base, found = pointer, true
 			}
 		}
 	}
-	return base
+	return Value{s.pointerName(base), (at - base.Offset) / int64(element.Size), element.Format(content[index*element.Size:])}
 }
 
 func (s *subject) bufferName(id trace.BufferID) string {

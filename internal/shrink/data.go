@@ -53,7 +53,7 @@ func (s *search) reduceElements(ctx context.Context, i int) error {
 	}
 	base, size := s.best, s.inputType(i).Size
 	start := nonZero(content, size)
-	keeping := func(elements minimize.Set) candidate { return base.withBytes(i, scaled(elements, size)) }
+	keeping := func(elements minimize.Set) candidate { return base.withBytes(scaled(elements, size), i) }
 	if len(start) == 0 {
 		return s.accept(keeping(nil))
 	}

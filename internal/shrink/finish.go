@@ -36,12 +36,15 @@ type machine struct {
 
 // ending says what a search that reached its fixed point left undone.
 func (s *search) ending() *ending {
-	e := &ending{Minimal: len(s.abandoned) == 0 && !s.doubtful && !s.zerosFail}
+	e := &ending{Minimal: len(s.abandoned) == 0 && !s.doubtful && !s.cutShort && !s.zerosFail}
 	if len(s.abandoned) > 0 {
 		e.Notes = append(e.Notes, "The search gave up on "+strings.Join(s.abandoned, ", and on ")+": nearly all of that is needed.")
 	}
 	if s.doubtful {
 		e.Notes = append(e.Notes, "Some smaller candidates had no result: they ran out of time, or could not be run.")
+	}
+	if s.cutShort {
+		e.Notes = append(e.Notes, "So many launches remain that those of one kernel were narrowed only together.")
 	}
 	if s.zerosFail {
 		e.Notes = append(e.Notes, "Zeroed inputs make "+s.kernelName(s.anchor)+" fail by themselves, so what feeds the failing block stays whole.")

@@ -147,7 +147,7 @@ func (j *judge) withinBound(ctx context.Context, c candidate, fault oracle.Fault
 		return true, nil // their reports are not one for each thread
 	}
 	e, blocks := extentOf(fault), j.shape(c, j.anchor)
-	b, reference := j.boundFor(blocks), j.reshaped(j.best, j.anchor, blocks)
+	b, reference := j.boundFor(blocks), j.reshaped(j.best, blocks, j.anchor)
 	if reference.key() == c.key() {
 		b.widen(reference, e)
 		return true, nil

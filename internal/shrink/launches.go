@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"trace-triage/minimize"
+	"trace-triage/replay/trace"
 )
 
 // guessLaunches tries what the trace's structure suggests, smallest first, each
@@ -24,12 +25,15 @@ func (s *search) guessLaunches(ctx context.Context) error {
 	if done, err := s.tryZeros(ctx, alone); err != nil || done {
 		return err
 	}
-	cheap := []candidate{s.latestWrites(alone), alone, s.folded(slice, producers, s.byBuffers), s.folded(slice, producers, s.byArguments)}
+	cheap := []candidate{
+		s.recent(slice, 0), alone, s.recent(slice, 1), s.recent(slice, 3),
+		s.folded(slice, producers, s.byBuffers), s.folded(slice, producers, s.byArguments),
+	}
 	var guesses []candidate
 	focus := func(candidates ...candidate) {
 		for _, c := range candidates {
 			for _, blocks := range s.suspectShapes() {
-				guesses = append(guesses, s.reshaped(c, s.anchor, blocks))
+				guesses = append(guesses, s.reshaped(c, blocks, s.anchor))
 			}
 		}
 	}
@@ -43,22 +47,36 @@ func (s *search) guessLaunches(ctx context.Context) error {
 	return err
 }
 
-// latestWrites keeps only the last transfer to each place that a pinned launch
-// points to. A framework's pool is one buffer, so a slice cannot tell its tensors apart.
-func (s *search) latestWrites(c candidate) candidate {
-	transfers := s.those(c, isNotLaunch)
+// recent keeps, for each place that a pinned launch points to, the last transfer
+// to it and, to some depth, the last launch that points there too. A framework's
+// pool is one buffer, so a slice cannot tell its tensors apart.
+func (s *search) recent(c candidate, depth int) candidate {
+	wanted := map[trace.Pointer]int{} // how many launches further back to follow each
 	var kept []int
-	for launch := range s.pinned.Indices() {
-		for _, pointer := range s.Ops[launch].Pointers() {
-			for _, i := range slices.Backward(transfers) {
-				if dst := s.Ops[i].Dst; dst.Buffer == pointer.Buffer && dst.Offset <= pointer.Offset && pointer.Offset < dst.Offset+s.Ops[i].Size {
-					kept = append(kept, i)
-					break
-				}
+	for _, i := range slices.Backward(slices.Collect(c.ops.Indices())) {
+		op, further := &s.Ops[i], none
+		for place, left := range wanted {
+			if isLaunch(op) && left > 0 && slices.Contains(op.Pointers(), place) {
+				further = max(further, left-1)
+			} else if op.Dst.Buffer == place.Buffer && op.Dst.Offset <= place.Offset && place.Offset < op.Dst.Offset+op.Size {
+				further = max(further, left)
+				delete(wanted, place)
+			}
+		}
+		if s.pinned.Contains(i) {
+			further = depth
+		}
+		if further == none {
+			continue
+		}
+		kept = append(kept, i)
+		for _, place := range op.Pointers() {
+			if left, known := wanted[place]; place != op.Dst && (!known || isLaunch(op) && left > further) {
+				wanted[place] = further
 			}
 		}
 	}
-	return c.withOps(union(s.pinned, minimize.Of(kept...)))
+	return c.withOps(minimize.Of(kept...))
 }
 
 // folded keeps the last launch of each kind, so that a loop runs once.

@@ -1,7 +1,9 @@
 package shrink
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"trace-triage/minimize"
 )
@@ -41,22 +43,29 @@ func (s *search) placesUnder(blocks shape, under mapping, n int) minimize.Set {
 
 // producersUnder narrows the other launches of c to what lies under the anchor's blocks.
 func (s *search) producersUnder(c candidate, blocks shape, under mapping) candidate {
-	for _, i := range s.those(c, isLaunch) {
-		if i != s.anchor {
-			c = s.producerUnder(c, i, blocks, under)
-		}
+	for _, alike := range s.producers(c) {
+		c = s.producerUnder(c, alike, blocks, under)
 	}
 	return c
 }
 
-func (s *search) producerUnder(c candidate, producer int, blocks shape, under mapping) candidate {
-	launch := s.Ops[producer].Launch
+// producers groups the launches of c, but for the anchor, that run one kernel over the same blocks.
+func (s *search) producers(c candidate) [][]int {
+	launches := slices.DeleteFunc(s.those(c, isLaunch), func(i int) bool { return i == s.anchor })
+	return s.group(launches, func(i int) string {
+		l := s.Ops[i].Launch
+		return fmt.Sprint(l.Kernel, l.Grid, l.Block, l.Cluster, l.Cooperative, s.shape(c, i))
+	})
+}
+
+func (s *search) producerUnder(c candidate, alike []int, blocks shape, under mapping) candidate {
+	launch := s.Ops[alike[0]].Launch
 	size := int(launch.Block.Count())
 	wanted := coarsened(s.placesUnder(blocks, under, int(launch.Grid.Count())*size), size)
 	if len(wanted) == 0 {
 		return c
 	}
-	return s.reshaped(c, producer, s.around(producer, wanted))
+	return s.reshaped(c, s.around(alike[0], wanted), alike...)
 }
 
 // inputsUnder zeroes the inputs of c outside what lies under the anchor's
@@ -66,7 +75,7 @@ func (s *search) inputsUnder(c candidate, blocks shape, under mapping) candidate
 		size := s.inputType(i).Size
 		elements := int(s.Ops[i].Size) / size
 		if kept := s.placesUnder(blocks, under, elements); len(kept) > 0 && int64(elements) >= blocks.grid.Count() {
-			c = c.withBytes(i, scaled(kept, size))
+			c = c.withBytes(scaled(kept, size), i)
 		}
 	}
 	return c

@@ -158,7 +158,7 @@ func (j *job) record(ctx context.Context, options recording.Options) (_ []record
 	if options.Dir, err = os.MkdirTemp(j.Out.Scratch(), "recording-"); err != nil {
 		return nil, err
 	}
-	recorded, err := recording.Record(ctx, options)
+	recorded, err := j.Record(ctx, options)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(options.Dir))
 	}

@@ -39,6 +39,7 @@ type search struct {
 
 	abandoned []string // what the search gave up on: "launches", "data of buf3"
 	doubtful  bool     // a trial that minimality rests on had no result
+	cutShort  bool     // too many launches are left to narrow each by itself
 	durations []time.Duration
 }
 
@@ -67,7 +68,7 @@ func (s *search) shrink(ctx context.Context) error {
 		passes = append(passes, pass{"blocks", s.reduceBlocks}, pass{"data", s.reduceData})
 	}
 	for before := ""; before != s.best.key(); {
-		before, s.doubtful = s.best.key(), false
+		before, s.doubtful, s.cutShort = s.best.key(), false, false
 		for _, p := range passes {
 			s.onPass(p.name)
 			if err := p.run(ctx); err != nil {

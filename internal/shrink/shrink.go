@@ -12,6 +12,7 @@ import (
 	"trace-triage/internal/outdir"
 	"trace-triage/internal/process"
 	"trace-triage/internal/progress"
+	"trace-triage/internal/recording"
 	"trace-triage/internal/toolkit"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
@@ -23,6 +24,8 @@ type Options struct {
 	// Trace is the folder of a recording. If it is empty, Program is recorded.
 	Trace   string
 	Program process.Spec
+	// Record is [recording.Record].
+	Record func(context.Context, recording.Options) (*recording.Recording, error)
 	// Input is given to each run of the program.
 	Input *process.Input
 	// MaxSize is the size of recording past which a snapshot of one launch takes its place.
@@ -142,7 +145,7 @@ func (j *job) begin(found *detection) error {
 	if rank := found.trace.Header.Rank; rank != "" {
 		j.state.note("This is the work of rank " + rank + ".")
 	}
-	if err := j.Out.Save(&j.state); err != nil {
+	if err := j.store.claim(&j.state); err != nil {
 		return err
 	}
 	return j.Out.WriteFile(originalLog, []byte(found.seen.Log), 0o644)
@@ -211,7 +214,7 @@ func (j *job) save(s *search) (*trace.Trace, error) {
 	for i, narrowed := range s.best.shapes {
 		op := &s.Ops[i]
 		if _, known := j.state.Grids[op.ID]; !known && narrowed.grid != op.Launch.Grid {
-			j.state.Grids = with(j.state.Grids, op.ID, op.Launch.Grid)
+			j.state.Grids = with(j.state.Grids, op.Launch.Grid, op.ID)
 		}
 	}
 	return j.store.save(s.oracle.Present(s.build(s.best)), &j.state)

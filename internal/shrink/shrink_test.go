@@ -155,6 +155,25 @@ func TestReachesTheMinimum(t *testing.T) {
 			}
 			p.launch(gather, p.Alloc(n), p.input(1), index, 0)
 		}, cause.InvalidAddress, "decay gather", 2, 1, ""},
+		"many launches that all count": {func(p program) {
+			index := p.input(n - 40)
+			for range 40 {
+				p.launch(add, index, index, 1)
+			}
+			p.launch(gather, p.Alloc(n), p.input(1), index, 0)
+		}, cause.InvalidAddress, strings.Repeat("add ", 40) + "gather", 41, 1, "narrowed only together"},
+		"tensors in a pool": {func(p program) {
+			pool := p.Alloc(4 * n)
+			tensor := func(i int64) trace.Pointer { return trace.Pointer{Buffer: pool.Buffer, Offset: 4 * n * i} }
+			for step := range 20 {
+				tokens := slices.Repeat([]int32{7}, n)
+				tokens[planted] = int32(987 + step)
+				p.Upload(tensor(1), tokens)
+				p.launch(add, tensor(2), tensor(1), 1)
+				p.launch(check, tensor(2), 1000)
+				p.launch(relax, tensor(3), tensor(2), 0)
+			}
+		}, cause.Assert, "add check", 2, 2, "(buf1+512)[77] = 999.\nadd wrote (buf1+1024)[77] = 1000, and check faults on it."},
 		"the earlier of two faults": {func(p program) {
 			x := p.input(n)
 			p.launch(gather, p.Alloc(n), p.input(1), x, 0)
@@ -191,6 +210,11 @@ func TestReachesTheMinimum(t *testing.T) {
 				p.ReadBack(total)
 			}
 		}, cause.Schedule, "add add", 2, 0, "forced orders"},
+		"cooperative launch": {func(p program) {
+			p.launch(shifted, p.Alloc(n), p.input(1), 1)
+			last := p.Trace().Ops
+			last[len(last)-1].Launch.Cooperative = true
+		}, cause.InvalidAddress, "shifted", blocks, 0, "since its launch is cooperative"},
 		"flood": {func(p program) {
 			p.Launch(shifted, 400, threads, p.Alloc(400*threads), p.Alloc(n), 0)
 		}, cause.InvalidAddress, "shifted", 1, 0, ""},

@@ -2,6 +2,7 @@ package shrink
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,14 @@ type store struct {
 	next time.Time // when saving again is worth its cost
 }
 
+// claim takes the folder for a new search, so that no earlier result can pass for its own.
+func (s *store) claim(progress *state) error {
+	if err := os.Remove(filepath.Join(s.dir.Path, trace.FileName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return s.dir.Save(progress)
+}
+
 // due reports whether to save now. Saving takes at most a tenth of the search's time.
 func (s *store) due() bool { return time.Now().After(s.next) }
 
@@ -43,9 +52,6 @@ func (s *store) due() bool { return time.Now().After(s.next) }
 func (s *store) save(t *trace.Trace, progress *state) (*trace.Trace, error) {
 	start := time.Now()
 	defer func() { s.next = time.Now().Add(9 * time.Since(start)) }()
-	if err := s.dir.Save(progress); err != nil {
-		return nil, err
-	}
 	blobs := trace.BlobsOf(s.dir.Path)
 	t, err := packed(t.Trimmed(), blobs)
 	if err != nil {
@@ -56,7 +62,7 @@ func (s *store) save(t *trace.Trace, progress *state) (*trace.Trace, error) {
 		return nil, err
 	}
 	t.Blobs = blobs
-	return t, prune(t)
+	return t, errors.Join(s.dir.Save(progress), prune(t))
 }
 
 // packed gives each masked upload a blob of only the bytes that it keeps, so

@@ -17,7 +17,7 @@ import (
 // case it fails on zeros too, and not on the original's data.
 func (s *search) tryZeros(ctx context.Context, alone candidate) (bool, error) {
 	suspect := s.suspectShapes()[0]
-	zeroed := s.reshaped(alone.withZeros(s.those(alone, hasData)), s.anchor, suspect)
+	zeroed := s.reshaped(alone.withZeros(s.those(alone, hasData)), suspect, s.anchor)
 	if slices.Contains([]cause.Kind{cause.Uninitialized, cause.Race, cause.Schedule}, s.target.Kind) {
 		return s.guess(ctx, zeroed) // no value is to blame
 	}
@@ -52,10 +52,10 @@ func (s *search) findControl(ctx context.Context, zeroed candidate, suspect shap
 	// Blocks at an edge of the grid often take another path.
 	widest := slices.MaxFunc(unreported, func(a, b minimize.Span) int { return a.End - a.Start - (b.End - b.Start) })
 	control := s.around(s.anchor, minimize.Of((widest.Start+widest.End)/2))
-	if fails, err := s.showsTarget(ctx, zeroed.withShape(s.anchor, control)); err != nil || !fails {
+	if fails, err := s.showsTarget(ctx, zeroed.withShape(control, s.anchor)); err != nil || !fails {
 		return nil, err
 	}
-	if fails, err := s.showsTarget(ctx, s.best.withShape(s.anchor, control)); err != nil || fails {
+	if fails, err := s.showsTarget(ctx, s.best.withShape(control, s.anchor)); err != nil || fails {
 		return nil, err
 	}
 	return control.blocks, nil
@@ -75,10 +75,10 @@ func (s *search) dropControl(ctx context.Context) error {
 	s.onPass("blocks")
 	both := s.shape(s.best, s.anchor)
 	if both.blocks.Len() > s.suspectShapes()[0].blocks.Len() {
-		return s.reduceBlocksOf(ctx, s.anchor) // the suspect was not enough
+		return s.reduceBlocksOf(ctx, []int{s.anchor}) // the suspect was not enough
 	}
 	failing := shape{both.grid, both.blocks.Minus(s.control)}
-	final := s.reshaped(s.best, s.anchor, failing)
+	final := s.reshaped(s.best, failing, s.anchor)
 	for _, narrow := range []func(candidate, shape, mapping) candidate{s.producersUnder, s.inputsUnder} {
 		for _, under := range mappings {
 			holds, err := s.guess(ctx, narrow(s.best, both, under))
@@ -91,6 +91,6 @@ func (s *search) dropControl(ctx context.Context) error {
 			}
 		}
 	}
-	_, err := s.guess(ctx, final, s.reshaped(s.best, s.anchor, failing))
+	_, err := s.guess(ctx, final, s.reshaped(s.best, failing, s.anchor))
 	return err
 }

@@ -1,0 +1,87 @@
+package shrink
+
+import (
+	"cmp"
+
+	"trace-triage/internal/ptx"
+	"trace-triage/minimize"
+	"trace-triage/replay/trace"
+)
+
+// canIsolate reports whether chosen blocks of a launch can run without the others.
+func (s *search) canIsolate(i int) bool {
+	launch := s.Ops[i].Launch
+	module := s.Kernels[launch.Kernel].Module
+	if launch.Cooperative {
+		return false
+	}
+	has, known := s.hasPTX[module]
+	if !known {
+		_, err := ptx.Of(s.Trace, module)
+		has = err == nil
+		s.hasPTX[module] = has
+	}
+	return has
+}
+
+// clusterOf returns the blocks that must run together.
+func clusterOf(launch *trace.KernelLaunch) trace.Dim {
+	return cmp.Or(launch.Cluster, trace.Dim{1, 1, 1})
+}
+
+// around returns the least of a launch that can run and holds the given blocks.
+func (s *search) around(i int, blocks minimize.Set) shape {
+	launch := s.Ops[i].Launch
+	cluster := clusterOf(launch)
+	switch {
+	case launch.Cooperative:
+		return shapeOf(launch)
+	case s.canIsolate(i):
+		return shape{launch.Grid, blocksOf(clustersOf(blocks, launch.Grid, cluster), launch.Grid, cluster)}
+	}
+	var grid trace.Dim
+	for block := range blocks.Indices() {
+		for axis, at := range launch.Grid.At(int64(block)) {
+			grid[axis] = max(grid[axis], (at/cluster[axis]+1)*cluster[axis])
+		}
+	}
+	return wholeGrid(grid)
+}
+
+// clustersOf numbers the clusters that hold the blocks.
+func clustersOf(blocks minimize.Set, grid, cluster trace.Dim) minimize.Set {
+	if cluster.Count() == int64(cluster[0]) {
+		return coarsened(blocks, cluster[0])
+	}
+	var clusters []int
+	for block := range blocks.Indices() {
+		clusters = append(clusters, int(quotient(grid, cluster).Index(quotient(grid.At(int64(block)), cluster))))
+	}
+	return minimize.Of(clusters...)
+}
+
+// blocksOf is the inverse of clustersOf.
+func blocksOf(clusters minimize.Set, grid, cluster trace.Dim) minimize.Set {
+	if cluster.Count() == int64(cluster[0]) {
+		return scaled(clusters, cluster[0])
+	}
+	var blocks []int
+	for n := range clusters.Indices() {
+		corner := product(quotient(grid, cluster).At(int64(n)), cluster)
+		for member := range cluster.Count() {
+			blocks = append(blocks, int(grid.Index(corner)+grid.Index(cluster.At(member))))
+		}
+	}
+	return minimize.Of(blocks...)
+}
+
+func quotient(a, b trace.Dim) trace.Dim { return trace.Dim{a[0] / b[0], a[1] / b[1], a[2] / b[2]} }
+func product(a, b trace.Dim) trace.Dim  { return trace.Dim{a[0] * b[0], a[1] * b[1], a[2] * b[2]} }
+
+// reshaped is withShape for launches of one shape, except that it leaves them alone if they run no more than that.
+func (s *subject) reshaped(c candidate, to shape, alike ...int) candidate {
+	if to.blocks.Len() >= s.shape(c, alike[0]).blocks.Len() {
+		return c
+	}
+	return c.withShape(to, alike...)
+}
