@@ -55,17 +55,20 @@ func lastLines(text []byte) []string {
 var (
 	temporaryPath = regexp.MustCompile(`[^\s'"]*/(?:tmp|var/folders)/[^\s'":]*`)
 	siteOrNumber  = regexp.MustCompile(`(?i)([\w.+-]+\.(?:c|cc|cpp|cxx|cu|cuh|h|hpp|py|go|rs|f90))[:(]\d+` +
+		`|((?-i:\b[A-Z]{1,2}\d{3,5}\b)|\b(?:errno|code|status|signal)[ =:]+-?\d+)` +
 		`|[-+]?(?:0x[\da-f]+|\b[\da-f]{8,}\b|\d+\.?\d*(?:e[-+]?\d+)?)`)
 	numberList  = regexp.MustCompile(`#(?:[, ]+#)+`)
 	countedNoun = regexp.MustCompile(`(# [a-z]+?)e?s?\b`)
 )
 
 // shape returns what stays of an error text when sizes, indices and addresses
-// change. A source line's number stays, unless that source is being reduced.
+// change. An error code stays, and so does a source line's number, unless that
+// source is being reduced.
 func shape(text, reducedFile string) string {
 	text = temporaryPath.ReplaceAllString(strings.Join(strings.Fields(text), " "), "PATH")
 	text = siteOrNumber.ReplaceAllStringFunc(text, func(found string) string {
-		if file := siteOrNumber.FindStringSubmatch(found)[1]; file != "" && file != reducedFile {
+		parts := siteOrNumber.FindStringSubmatch(found)
+		if file, code := parts[1], parts[2]; code != "" || file != "" && file != reducedFile {
 			return found
 		}
 		return "#"

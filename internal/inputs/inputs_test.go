@@ -81,6 +81,8 @@ func TestShape(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"wrong at 3", "too small: 3"},
 		{"check failed at solver.cu:12", "check failed at solver.cu:30"},
+		{"error E1001", "error E1002"},
+		{"failed with code 700", "failed with code 2"},
 		{"KeyError: 'mesh'", "KeyError: 'steps'"},
 		{"residual is nan", "residual is 3"},
 	} {

@@ -2,8 +2,10 @@ package inputs
 
 import (
 	"fmt"
+	"strconv"
 
 	"trace-triage/internal/toolkit"
+	"trace-triage/replay"
 )
 
 // Sanitizer returns the Wrapper and the Env that run a command under one of compute-sanitizer's tools.
@@ -13,7 +15,7 @@ func Sanitizer(tool string) (wrapper, env []string, err error) {
 	switch tool {
 	case "memcheck":
 		// A small overrun is not seen if it lands in the next allocation, or stays in a pool.
-		args, env = append(args, "--padding", "256"), toolkit.PoolsOff()
+		args, env = append(args, "--padding", strconv.Itoa(replay.Padding)), toolkit.PoolsOff()
 	case "initcheck":
 		env = toolkit.PoolsOff()
 	case "racecheck", "synccheck":

@@ -144,5 +144,5 @@ func tooLargeToHoldAtOnce(t *testing.T) (*trace.Trace, Options) {
 		at := b.buffer(trace.Pooled, maxAhead)
 		b.add(b.upload(at, make([]byte, 8), trace.Relocation{To: at}), trace.Op{Kind: trace.Free, Dst: at})
 	}
-	return b.Trace, Options{}
+	return b.Trace, Options{Padding: 256} // which only memcheck takes
 }
