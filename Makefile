@@ -27,7 +27,7 @@ CUDA_STUBS = $(call cuda_dir,$(addsuffix /stubs/libcuda.so,lib64 lib targets/*/l
 # only the link: with no rpath to it, the worker loads the driver's libcuda.
 CGO = CGO_ENABLED=1 CGO_CFLAGS='-O2 "-I$(CURDIR)/cuda/include" -I$(CUDA_INCLUDE) -Wno-deprecated-declarations' CGO_LDFLAGS='-L$(CUDA_STUBS)'
 
-.PHONY: build test gpu worker cuda-headers gpu-test-binary install dist lint clean
+.PHONY: build test gpu worker cuda-headers recorder-test gpu-test-binary install dist lint clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(GOBUILDFLAGS) -o bin/trace-triage ./cmd/trace-triage
@@ -62,6 +62,10 @@ $(RECORDER): $(wildcard cuda/record/*.cc cuda/record/*.h) Makefile | cuda-header
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -shared -fPIC -fvisibility=hidden -pthread $(CXXFLAGS) \
 		$(addprefix -I,$(sort $(CUDA_INCLUDE) $(CUPTI_INCLUDE))) $(filter %.cc,$^) -o $@ \
 		-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,--no-undefined $(LDFLAGS) -ldl
+
+# Runs the recorder against a mock of the driver, so it needs no GPU.
+recorder-test: $(RECORDER)
+	CUDA_INCLUDES='-I$(CUDA_INCLUDE) -I$(CUPTI_INCLUDE)' CGO_ENABLED=0 $(GO) test -count=1 -tags cuda -run Library ./internal/recording
 
 include internal/gputest/gpu-test.mk
 

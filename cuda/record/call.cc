@@ -48,10 +48,11 @@ void waited(Call &call, const char *kind, host_memory::Wait wait, CUevent event 
 bool Call::runs_in(CUstream handle) {
   stream = handle ? handle : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
   if (stream == CU_STREAM_LEGACY) return true;
-  if (stream != CU_STREAM_PER_THREAD && described_streams.insert(stream).second) describe(stream);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   if (captures > 0) dl::cuStreamIsCapturing(stream, &status);
-  return status == CU_STREAM_CAPTURE_STATUS_NONE;
+  if (status != CU_STREAM_CAPTURE_STATUS_NONE) return false;
+  if (stream != CU_STREAM_PER_THREAD && described_streams.insert(stream).second) describe(stream);
+  return true;
 }
 
 Fact Call::fact(std::string_view kind) const {

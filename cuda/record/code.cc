@@ -71,6 +71,9 @@ void declare_variable(const Call &call, Module &module, const char *name, CUdevi
   if (!size || allocation_at(address)) return;
   allocations()[address] = {address, size, Memory::Global, call.context, &module};
   Fact("global").number("module", module.id).text("name", name).number("dst", address).number("size", size).write();
+  unsigned managed = 0;
+  dl::cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
+  if (managed) call.fact("other-call").text("name", "cuLibraryGetManaged").write(); // The host writes it unseen.
 }
 
 CUresult find_variable(const Unit &unit, const char *name, CUdeviceptr *address, size_t *size) {
@@ -171,6 +174,7 @@ Kernel *kernel_for(const Call &call, void *handle) {
   auto function = static_cast<CUfunction>(handle);
   CUmodule module;
   if (!handle) return nullptr;
+  RelaxedCapture relaxed; // This may load the module.
   if (dl::cuFuncGetModule(&module, function) != CUDA_SUCCESS &&
       (dl::cuKernelGetFunction(&function, static_cast<CUkernel>(handle)) != CUDA_SUCCESS || dl::cuFuncGetModule(&module, function) != CUDA_SUCCESS))
     return nullptr;
