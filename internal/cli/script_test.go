@@ -9,9 +9,12 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"trace-triage/internal/fakegpu"
 )
 
 func TestMain(m *testing.M) {
+	fakegpu.Main(exampleKernels...)
 	testscript.Main(m, map[string]func(){
 		"trace-triage": func() { os.Exit(Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) },
 	})
@@ -30,11 +33,12 @@ func TestScripts(t *testing.T) {
 		UpdateScripts: os.Getenv("UPDATE") != "",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TESTDATA", testdata)
+			env.Values[testKey{}] = t
 			env.Setenv("LOGS", filepath.Join(testdata, "logs"))
 			env.Setenv("TOOLS", filepath.Join(testdata, "../internal/cli/testdata/tools"))
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "fakegpu": useFakeGPU},
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"trace-triage/internal/signature"
+	"trace-triage/parser/cause"
 	"trace-triage/replay/trace"
 )
 
@@ -51,6 +52,9 @@ const (
 func (c class) other() class { return 1 - c }
 
 func (c class) String() string { return [...]string{nan: "NaN", infinity: "Inf"}[c] }
+
+// IsInfinity reports whether a finding of the NaN oracle is about an infinity.
+func IsInfinity(f *cause.Finding) bool { return f.Kind == cause.NaN && f.Error == infinity.String() }
 
 func classOf(value float64) (c class, bad bool) {
 	if math.IsInf(value, 0) {

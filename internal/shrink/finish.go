@@ -91,6 +91,7 @@ func (j *job) finish(s *search, result *Result) error {
 
 func exportOptions(saved *trace.Trace, result *Result) export.Options {
 	options := export.Options{Notes: append([]string{report.Headline(result.Cause)}, result.story()...), Padding: replay.Padding}
+	options.Inf = oracle.IsInfinity(result.Cause)
 	if rate := result.Rate; rate.Failures > 0 && rate.Failures < rate.Trials {
 		const certainty = 7 // misses the failure about once in a thousand
 		options.Runs = certainty * rate.Trials / rate.Failures

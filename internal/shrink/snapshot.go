@@ -9,12 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"trace-triage/internal/inputs"
 	"trace-triage/internal/oracle"
 	"trace-triage/internal/process"
 	"trace-triage/internal/recording"
-	"trace-triage/internal/toolkit"
 	"trace-triage/parser/cause"
-	"trace-triage/replay"
 	"trace-triage/replay/trace"
 )
 
@@ -87,7 +86,7 @@ func (j *job) sanitize(ctx context.Context, filter ...string) (*cause.Finding, e
 	if !slices.Contains(oracle.Tools, tool) || tool == oracle.Initcheck { // a snapshot leaves nothing unwritten
 		return nil, nil
 	}
-	sanitizer, err := toolkit.Sanitizer()
+	sanitizer, _, err := inputs.Sanitizer(tool) // pools stay as they were when the launches were listed
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +100,7 @@ func (j *job) sanitize(ctx context.Context, filter ...string) (*cause.Finding, e
 		}
 	}})
 	spec := j.Program
-	spec.Argv = slices.Concat([]string{sanitizer, "--tool", tool, "--target-processes", "all", "--padding", strconv.Itoa(replay.Padding)}, filter, spec.Argv)
+	spec.Argv = slices.Concat(sanitizer, filter, spec.Argv)
 	spec.Stdin, spec.Stdout, spec.Stderr = j.Input.Reader(), analyzer, analyzer
 	if _, err := process.Run(running, spec); ctx.Err() != nil || running.Err() == nil && err != nil {
 		return nil, err
