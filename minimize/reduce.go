@@ -1,11 +1,13 @@
 package minimize
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 )
 
 // Items is a set to reduce.
@@ -58,6 +60,10 @@ var (
 	errStalled = errors.New("out of patience")
 )
 
+// roughPatience is for a search that never gives up. It still takes the large
+// gains first, in case it is cut short.
+const roughPatience = 1000
+
 // A reducer is the state of one call of Reduce.
 type reducer struct {
 	search *Search
@@ -69,16 +75,22 @@ type reducer struct {
 	entangled bool
 	// witnesses holds, for each item that a sweep kept, the candidate that passed without it.
 	witnesses map[int]Set
-	// The last real progress, for Patience.
+	patience  int
+	// The last real progress, from which patience counts.
 	markSize, markTrial int
 }
 
 func (r *reducer) reduce(ctx context.Context) (minimal bool, err error) {
 	r.witnesses = map[int]Set{}
-	if err := r.narrow(ctx); err != nil {
-		if errors.Is(err, errStalled) {
+	r.patience = cmp.Or(r.items.Patience, roughPatience)
+	if err = r.narrow(ctx); errors.Is(err, errStalled) {
+		if r.items.Patience > 0 {
 			return false, r.vouch(ctx)
 		}
+		r.patience = math.MaxInt
+		err = r.sweepDown(ctx)
+	}
+	if err != nil {
 		return false, err
 	}
 	for size := -1; size != r.best.Len(); {
@@ -122,7 +134,7 @@ func (r *reducer) stalled() bool {
 	miss := r.search.missChance()
 	spent := float64(r.search.trials-r.markTrial) * (1 - miss) / (1 + miss)
 	// With few items left, finishing costs no more than giving up.
-	return r.items.Patience > 0 && 3*spent >= float64(r.items.Patience) && 2*r.best.Len() > r.items.Patience
+	return 3*spent >= float64(r.patience) && r.best.Len() > r.patience/2
 }
 
 func (r *reducer) sweepDown(ctx context.Context) error {

@@ -95,6 +95,19 @@ func TestPatienceEndsADenseSearchButFindsWhatIsFree(t *testing.T) {
 	}
 }
 
+func TestALongRunOfNeededItemsDoesNotHoldUpTheRest(t *testing.T) {
+	const n, run = 100_000, 1500
+	needed := minimize.NewSet(minimize.Span{Start: n - run, End: n})
+	items := minimize.Items{Start: minimize.All(n), Test: needs(needed, 1, nil)}
+	short := minimize.Search{MaxTrials: 500}
+	if result, _ := short.Reduce(t.Context(), items); result.Keep.Len() != run {
+		t.Errorf("%d items are left when the budget ends", result.Keep.Len())
+	}
+	if end := solve(t, items); !slices.Equal(end.Keep, needed) || !end.Minimal || end.trials > 2*run {
+		t.Errorf("got %+v", end)
+	}
+}
+
 func TestPatienceLetsASparseSearchFinish(t *testing.T) {
 	for seed := range uint64(30) {
 		needed := scattered(5)(rand.New(rand.NewPCG(seed, 0)), 1<<24)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"trace-triage/internal/process"
+	"trace-triage/internal/report"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
 )
@@ -40,10 +41,8 @@ func observe(outcome process.Outcome, stdout, stderr []byte) (*observation, erro
 
 // title says in a line how a run failed.
 func (o *observation) title() string {
-	if f := o.diagnosis.Cause; f != nil && f.File != "" {
-		return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Title)
-	} else if f != nil {
-		return f.Title
+	if f := o.diagnosis.Cause; f != nil {
+		return report.Headline(f)
 	}
 	return o.exitTitle()
 }

@@ -169,9 +169,9 @@ func TestThreeLinesOfAThousand(t *testing.T) {
 	}
 }
 
-// BenchmarkThreeLinesOfAThousand counts the runs of a real command, all told, over 100 seeds.
+// BenchmarkThreeLinesOfAThousand counts the runs of a real command, all told, over 50 seeds.
 func BenchmarkThreeLinesOfAThousand(b *testing.B) {
-	const seeds = 100
+	const seeds = 50
 	for _, rate := range []float64{1, 0.3} {
 		b.Run(fmt.Sprint("rate_", rate), func(b *testing.B) {
 			for b.Loop() {

@@ -15,11 +15,7 @@ func (r *Result) WriteText(w io.Writer) error {
 		_, err := fmt.Fprintf(w, "no failure to keep: %s\n", report.TerminalSafe(r.Summary))
 		return err
 	}
-	headline := r.Cause.Title
-	if r.Cause.File != "" {
-		headline = fmt.Sprintf("%s:%d: %s", r.Cause.File, r.Cause.Line, headline)
-	}
-	lines := []string{headline, "", "  Before: " + r.Before.text, "  After:  " + r.After.text + r.keptLines(), ""}
+	lines := []string{report.Headline(r.Cause), "", "  Before: " + r.Before.text, "  After:  " + r.After.text + r.keptLines(), ""}
 	for _, sentence := range r.account() {
 		lines = append(lines, "  "+sentence)
 	}
