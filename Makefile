@@ -57,11 +57,11 @@ worker: cuda-headers
 
 # The recorder is loaded into other people's programs: it exports only its entry point,
 # brings its own C++ library, and opens CUPTI and the driver at run time.
-$(RECORDER): $(wildcard cuda/record/*.cc cuda/record/*.h) Makefile | cuda-headers
+$(RECORDER): $(wildcard cuda/record/*.cc cuda/record/*.h) cuda/record/exports.map Makefile | cuda-headers
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -shared -fPIC -fvisibility=hidden -pthread $(CXXFLAGS) \
 		$(addprefix -I,$(sort $(CUDA_INCLUDE) $(CUPTI_INCLUDE))) $(filter %.cc,$^) -o $@ \
-		-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,--no-undefined $(LDFLAGS) -ldl
+		-static-libstdc++ -static-libgcc -Wl,--version-script=cuda/record/exports.map -Wl,--no-undefined $(LDFLAGS) -ldl
 
 # Runs the recorder against a mock of the driver, so it needs no GPU.
 recorder-test: $(RECORDER)

@@ -104,6 +104,9 @@ func (s *session) execute(ctx context.Context, command []string, tool Tool, vari
 		return nil, fmt.Errorf("keep the log: %w", err)
 	}
 	run.printed, run.diagnosis = log.printed, analyzer.Diagnosis()
+	if tool.isSanitizer() {
+		quoteSources(run.diagnosis)
+	}
 	run.complaint = log.complaint
 	run.watched = run.ending == byItself && log.toolEnded && log.complaint == ""
 	if tool == Coredump { // It prints nothing, and a launcher's ranks may be out of sight.
@@ -128,6 +131,17 @@ func (s *session) spec(command []string, tool Tool, env []string) (process.Spec,
 	}
 	argv, err := wrapRanks(command, env, wrapper)
 	return process.Spec{Argv: argv}, err
+}
+
+// quoteSources reads the source lines at the whole paths, and then shortens
+// those as the sanitizer does by default, so that its logs give the same answer.
+func quoteSources(diagnosis *cause.Diagnosis) {
+	report.AddSource(diagnosis, nil)
+	for _, finding := range diagnosis.Findings() {
+		if finding.File != "" {
+			finding.File = filepath.Base(finding.File)
+		}
+	}
 }
 
 // judge fills in how the run ended and what it showed.

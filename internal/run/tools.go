@@ -91,6 +91,7 @@ func (o *Options) sanitizerArgs(tool Tool) []string {
 		// A program may load data for minutes before its first CUDA call.
 		{"--launch-timeout", "0"},
 		{"--target-processes", "all"},
+		{"--strip-paths", "no"}, // See quoteSources.
 	}
 	if tool == Memcheck {
 		settings = append(settings, [2]string{"--padding", fmt.Sprint(replay.Padding)})

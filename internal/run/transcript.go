@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
 	"hash/maphash"
 	"io"
 	"os"
@@ -24,7 +23,7 @@ const (
 
 var (
 	sanitizerPrefix    = []byte("========= ")
-	sanitizerComplaint = regexp.MustCompile(`^(Error: |Fatal|Internal Sanitizer Error|(?i:unrecogni[sz]ed option|invalid option|the argument|unable to|could not))`)
+	sanitizerComplaint = regexp.MustCompile(`^(Error: |Fatal|Internal Sanitizer Error)`)
 	debuggerEnd        = regexp.MustCompile(`\[Inferior \d+ .* exited| (received|terminated with) signal `)
 	lineSeed           = maphash.MakeSeed()
 )
@@ -81,6 +80,7 @@ func (s *stream) Write(data []byte) (int, error) {
 			s.endLine()
 		}
 	}
+	s.transcript.flush() // The logs can be followed, and survive a launcher that kills this process.
 	return len(data), nil
 }
 
@@ -165,10 +165,17 @@ func (t *transcript) close(streams ...*stream) error {
 		}
 	}
 	t.err = cmp.Or(t.err, t.save("", nil)) // A silent run has a log too.
+	t.flush()
 	for _, log := range t.files {
-		t.err = cmp.Or(t.err, errors.Join(log.Flush(), log.file.Close()))
+		t.err = cmp.Or(t.err, log.file.Close())
 	}
 	return t.err
+}
+
+func (t *transcript) flush() {
+	for _, log := range t.files {
+		t.err = cmp.Or(t.err, log.Flush())
+	}
 }
 
 // firstLineNotIn returns a line of p's standard output that other's lacks.
