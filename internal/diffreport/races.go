@@ -78,6 +78,9 @@ func (r *Report) AddProof(p *proof.Proof) {
 		race := r.subject.race(wait)
 		race.Fix = race.fix()
 		r.Confirmed, needed[wait.Pair], ends = append(r.Confirmed, race), true, append(ends, wait.First, wait.Second)
+		if race.Free != nil { // The free is the same race, seen earlier.
+			needed[schedule.Pair{First: wait.First, Second: r.subject.lifeEvent(trace.Free, wait.FirstAccess.At.Buffer)}] = true
+		}
 	}
 	r.markBoth(confirmed, r.subject, ends...)
 	r.listSuspects(slices.DeleteFunc(slices.Clone(r.races.Suspects), func(s schedule.Suspect) bool { return needed[s.Pair] }))

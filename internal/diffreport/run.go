@@ -98,8 +98,11 @@ func (r *Run) op(i int) Op {
 func (r *Run) pair(p schedule.Pair) Pair { return Pair{r.op(p.First), r.op(p.Second)} }
 
 func (r *Run) site(op *trace.Op) string {
-	if frames := r.trace.Sites[op.Site].Frames; len(frames) > 0 {
-		return frames[0]
+	for _, frame := range r.trace.Sites[op.Site].Frames {
+		// nvcc launches through a host function that has the kernel's name.
+		if function, _, _ := strings.Cut(frame, " ("); op.Launch == nil || parser.BareName(function) != r.names[op.Launch.Kernel] {
+			return frame
+		}
 	}
 	return ""
 }
@@ -185,5 +188,5 @@ func streamName(id trace.StreamID) string {
 
 // count reads like "1 launch" or "1,002 launches".
 func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, map[string]string{"launch": "launches"}[noun])
 }

@@ -140,8 +140,8 @@ func (r *Report) describeConfirmed(p *prose) {
 	case proof.Confirmed:
 		p.paragraph("Confirmed on the GPU: %s.", count(len(r.Confirmed), "missing wait"))
 		p.races(r.Confirmed, len(r.Confirmed))
-		p.linef("As recorded, %s depends on the schedule.", r.Proof.Differs)
-		p.linef("With the waiting added, every schedule tried gave the serialised result (%s in all).", count(r.Proof.Replays, "replay"))
+		p.linef("Without that, %s depends on the schedule.", r.Proof.Differs)
+		p.linef("With it, every schedule tried gave the serialised result (%s in all).", count(r.Proof.Replays, "replay"))
 		if r.Proof.Unforced.Failures == 0 {
 			p.linef("The race showed only when one stream was held back, and not in %s without that.", count(r.Proof.Unforced.Trials, "replay"))
 		}
@@ -149,9 +149,11 @@ func (r *Report) describeConfirmed(p *prose) {
 			p.linef("The search stopped early, so fewer waits may do.")
 		}
 	case proof.Independent:
-		p.paragraph("No missing wait is confirmed: %s under several schedules gave the serialised result.", count(r.Proof.Replays, "replay"))
+		p.paragraph("No missing wait is confirmed: in %s, no result was seen to depend on the schedule.", count(r.Proof.Replays, "replay"))
 	case proof.Ordered:
-		p.paragraph("No wait between streams is missing: all the recorded work is ordered.")
+		if r.Interval == nil {
+			p.paragraph("No wait between streams is missing: all the recorded work is ordered.")
+		}
 	case proof.Unexplained:
 		p.paragraph("No missing wait is confirmed: %s varied with the schedule, but did so with waits added too.", r.Proof.Differs)
 	case proof.Undecided:
@@ -163,7 +165,7 @@ func (r *Report) describeSuspects(p *prose) {
 	switch {
 	case r.SuspectCount == 0:
 		return
-	case r.Proof != nil && (r.Proof.Verdict == proof.Confirmed || r.Proof.Verdict == proof.Independent):
+	case r.Proof != nil && r.Proof.Varies == "" && (r.Proof.Verdict == proof.Confirmed || r.Proof.Verdict == proof.Independent):
 		p.paragraph("Suspected, but the replays needed no wait of their own there: %s.", count(r.SuspectCount, "unordered pair"))
 	default:
 		p.paragraph("Suspected, not confirmed: %s in %s.", count(r.SuspectCount, "unordered pair"), r.subject.Name)
@@ -226,8 +228,10 @@ func (r *Report) describeChanges(p *prose) {
 	} else {
 		p.paragraph("No read-back differs in its contents.")
 	}
-	if r.Counts.OnlyInA+r.Counts.OnlyInB > 0 {
-		p.linef("Only in %s: %s. Only in %s: %d.", r.A.Name, count(r.Counts.OnlyInA, "operation"), r.B.Name, r.Counts.OnlyInB)
+	for i, only := range []int{r.Counts.OnlyInA, r.Counts.OnlyInB} {
+		if only > 0 {
+			p.linef("Only in %s: %s.", r.runs()[i].Name, count(only, "operation"))
+		}
 	}
 	for _, kind := range []struct {
 		schedule.ChangeKind
@@ -258,7 +262,8 @@ func phrase(c schedule.Change) string { return fmt.Sprintf("%s is %s against %s"
 
 func (r *Report) describeSchedule(p *prose) {
 	ordered := func(run *Run, pairs []Pair, total int) {
-		if total == 0 {
+		// Beside an instrumented run, a plain one is stricter only by the luck of its threads.
+		if total == 0 || r.instrumented() && run.Instrument == "" {
 			return
 		}
 		p.paragraph("Ordering that only %s has: %s of operations.", run.Name, count(total, "pair"))

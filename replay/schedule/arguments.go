@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 
 	"trace-triage/replay/trace"
 )
@@ -56,11 +58,22 @@ func (w word) String() string {
 	}
 }
 
-// likeHostAddress reports whether the word lies where Linux puts the stack, the
-// heap and libraries, at random in each run.
+// Linux puts the stack, the heap and libraries at random, with this upper half.
+const lowestHostHalf, highestHostHalf = 0x5500, 0xffff
+
 func (w word) likeHostAddress() bool {
-	const lowest, highest = 0x5500_0000_0000, 0xffff_ffff_ffff
-	return lowest <= w.number && w.number <= highest
+	return lowestHostHalf <= w.number>>32 && w.number>>32 <= highestHostHalf
+}
+
+// likeNumbers reports whether the word is what a person would write: a short
+// double, or in each half a small integer or a short float.
+func (w word) likeNumbers() bool {
+	short := func(value float64, bits int) bool { return len(strconv.FormatFloat(value, 'f', -1, bits)) <= 6 }
+	plain := func(half uint32) bool {
+		return half+1<<10 < 1<<22 || short(float64(math.Float32frombits(half)), 32)
+	}
+	return w.pointer.Buffer == 0 && !w.likeHostAddress() &&
+		(short(math.Float64frombits(w.number), 64) || plain(uint32(w.number)) && plain(uint32(w.number>>32)))
 }
 
 func (f *changeFinder) compareArguments(a, b *trace.KernelLaunch) {
@@ -76,19 +89,19 @@ func (f *changeFinder) compareArguments(a, b *trace.KernelLaunch) {
 	}
 }
 
-// compareArgument notes the first word that differs for certain, or else the
-// first that may be padding. The bytes that a struct does not use hold whatever
-// was on the stack, and nothing says which those are.
+// compareArgument notes the first word that differs.
 func (f *changeFinder) compareArgument(number int, p param, a, b argument) {
-	first, firstKind := none, PaddingChange
-	for at := 0; at < len(a.bytes) && firstKind == PaddingChange; at += wordSize {
+	first, kind := none, ArgumentChange
+	for at := 0; at < len(a.bytes); at += wordSize {
 		x, y := a.wordAt(at), b.wordAt(at)
-		switch {
-		case x.number == y.number && f.samePlace(x.pointer, y.pointer):
-		case x.pointer.Buffer != 0 && y.pointer.Buffer != 0, !p.aggregate && (!x.likeHostAddress() || !y.likeHostAddress()):
-			first, firstKind = at, ArgumentChange
-		case first == none:
+		if x.number == y.number && f.samePlace(x.pointer, y.pointer) {
+			continue
+		}
+		if first == none {
 			first = at
+		}
+		if f.mayBeChance(p, x, y) {
+			kind = PaddingChange
 		}
 	}
 	if first == none {
@@ -99,8 +112,25 @@ func (f *changeFinder) compareArgument(number int, p param, a, b argument) {
 		what += fmt.Sprintf(" at byte %d", first)
 	}
 	if scalar := p.kind.Scalar; scalar.Size == p.Size && !p.kind.Pointer && len(a.pointers)+len(b.pointers) == 0 {
-		f.add(firstKind, what, scalar.Format(a.bytes), scalar.Format(b.bytes))
+		f.add(kind, what, scalar.Format(a.bytes), scalar.Format(b.bytes))
 	} else {
-		f.add(firstKind, what, a.wordAt(first), b.wordAt(first))
+		f.add(kind, what, a.wordAt(first), b.wordAt(first))
+	}
+}
+
+// mayBeChance reports whether two runs of one program could differ so. The bytes
+// that a struct does not use hold whatever was on the stack, and nothing says
+// which those are. So a number in one counts only between different commands.
+func (f *changeFinder) mayBeChance(p param, x, y word) bool {
+	const lowestMapped = 1 << 16
+	switch {
+	case x.pointer.Buffer != 0 && y.pointer.Buffer != 0:
+		return false
+	case p.aggregate:
+		return p.Size < 4 || slices.Equal(f.a.Header.Command, f.b.Header.Command) || !x.likeNumbers() || !y.likeNumbers()
+	case p.kind.Pointer:
+		return min(x.number, y.number) >= lowestMapped // both are the host's
+	default:
+		return !p.kind.Scalar.Known() && x.likeHostAddress() && y.likeHostAddress()
 	}
 }

@@ -3,6 +3,7 @@ package schedule
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -117,12 +118,33 @@ func TestSwappedBuffersOfOneSizeDiffer(t *testing.T) {
 	expectDifferences(t, program(1), program(2), "[{argument argument 1 buf1 buf2}]")
 }
 
-func TestHostAddressesAndPaddingDoNotCount(t *testing.T) {
-	for name, values := range map[string][2]uint64{
-		"_Z4stepPiPv":      {0x7ffc_1234_5678, 0x7ffd_9abc_de08},
-		"_Z4stepPi6Params": {0x7f12_0000_0010, 0x7fab_0000_0010},
+func TestWhichArgumentsMayDifferByChance(t *testing.T) {
+	const pointer, number, object = "_Z4stepPiPv", "_Z4stepPil", "_Z4stepPi6Params"
+	for _, test := range []struct {
+		kernel                string
+		a, b                  uint64
+		otherCommand, differs bool
+	}{
+		{pointer, 0x7ffc_1234_5678, 0x7ffd_9abc_de08, true, false},
+		{pointer, 0x2b08_2630, 0x1f6f_30c0, true, false},
+		{pointer, 0, 0x1f6f_30c0, false, true},
+		{number, 0x7ffc_1234_5678, 0x7ffd_9abc_de08, false, true},
+		{"triton", 0x7ffc_1234_5678, 0x7ffd_9abc_de08, false, false},
+		{"triton", 1, 2, false, true},
+		{object, 0x7f12_0000_0010, 0x7fab_0000_0010, true, false},
+		{object, 0x1_2b08_2630, 0x1_1f6f_30c0, true, false},
+		{object, 6, 1, false, false},
+		{object, 6, 1, true, true},
+		{object, math.Float64bits(0.1), math.Float64bits(0.25), true, true},
+		{object, uint64(math.Float32bits(0.1))<<32 | 64, uint64(math.Float32bits(2))<<32 | 64, true, true},
 	} {
-		expectDifferences(t, counting(t, name, values[0]).valid(), counting(t, name, values[1]).valid())
+		a, b := counting(t, test.kernel, test.a).valid(), counting(t, test.kernel, test.b).valid()
+		if test.otherCommand {
+			b.Header.Command = []string{"app", "--fast"}
+		}
+		if differs := Compare(a, b).Differences() > 0; differs != test.differs {
+			t.Errorf("%+v: it differs: %v", test, differs)
+		}
 	}
 }
 
