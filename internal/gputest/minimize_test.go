@@ -128,7 +128,11 @@ var minima = []struct {
 	{[]string{"shared_race"}, "race", []string{"block_sum"}, 1,
 		fix{"if (t < stride) part[t] += part[t + stride];", "{ if (t < stride) part[t] += part[t + stride]; __syncthreads(); }"}, nil},
 	{[]string{"uninit_nan", "2"}, "uninitialized", []string{"factor", "apply"}, 2, fix{" + 0 * work[i + 4]", ""}, nil},
-	{[]string{"nan_pipeline"}, "nan", []string{"variance", "add_spread"}, 2, fix{"sqrtf(var[i])", "sqrtf(fmaxf(var[i], 0))"}, nil},
+	{[]string{"nan_pipeline"}, "nan", []string{"variance", "add_spread"}, 2, fix{"sqrtf(var[i])", "sqrtf(fmaxf(var[i], 0))"}, func(t *testing.T, m minimized) {
+		if !slices.Equal(m.Inputs, []element{{40000, "3"}, {40000, "8.999"}}) {
+			t.Errorf("the inputs are %+v", m.Inputs)
+		}
+	}},
 	{[]string{"zero_traps", "clamp"}, "invalid-address", []string{"clamp", "lookup"}, 2, fix{"min(index[i], n)", "min(index[i], n - 1)"}, nil},
 	{[]string{"zero_traps", "one-based"}, "invalid-address", []string{"rank_of", "prize"}, 2, fix{"= score[i] % 1000", "= 1 + score[i] % 1000"}, nil},
 	{[]string{"zero_traps", "divide"}, "nan", []string{"row_weight", "normalise"}, 2, fix{"= score[i] % 1000", "= 1 + score[i] % 1000"}, nil},

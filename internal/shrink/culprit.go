@@ -55,7 +55,7 @@ func (s *search) chain(ctx context.Context) ([]Link, error) {
 
 // writes compares each buffer that a producer reaches before and after it.
 func (s *search) writes(ctx context.Context) ([]write, error) {
-	producers := s.free(isLaunch)
+	producers := slices.DeleteFunc(s.those(s.best, isLaunch), s.pinned.Contains)
 	producers = producers[max(0, len(producers)-maxLinks):]
 	t := s.build(s.best.without([]int{s.anchor}))
 	var writes []write

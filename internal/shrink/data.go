@@ -5,13 +5,17 @@ import (
 	"slices"
 
 	"trace-triage/minimize"
+	"trace-triage/parser/cause"
 	"trace-triage/replay/trace"
 )
 
 // reduceData zeroes uploads: whole ones, then elements. It never splits an
 // element, since part of a number is a value that the program never had.
 func (s *search) reduceData(ctx context.Context) error {
-	base, uploads := s.best, s.inputs(s.best)
+	if err := s.narrowProps(ctx); err != nil {
+		return err
+	}
+	base, uploads := s.best, slices.DeleteFunc(s.inputs(s.best), s.props.Contains)
 	all := minimize.All(len(uploads))
 	if done, err := s.guess(ctx, base.withZeros(uploads)); err != nil || done {
 		return err
@@ -22,7 +26,7 @@ func (s *search) reduceData(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, i := range s.inputs(s.best) {
+	for _, i := range slices.DeleteFunc(s.inputs(s.best), s.props.Contains) {
 		if s.outOfPatience() {
 			break
 		}
@@ -91,6 +95,9 @@ func (s *search) likelyElements(n int) []minimize.Set {
 // faultingThread numbers the reported thread within the anchor's whole grid.
 func (s *search) faultingThread() (int, bool) {
 	fault, _ := s.judge.targetIn(s.latest)
+	if s.anchor != none && fault.Kind == cause.NaN {
+		return int(fault.Offset / int64(fault.Size)), true // if each thread writes its own element
+	}
 	if s.anchor == none || fault.Block == nil || fault.Thread == nil {
 		return 0, false
 	}

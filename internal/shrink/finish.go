@@ -36,7 +36,7 @@ type machine struct {
 
 // ending says what a search that reached its fixed point left undone.
 func (s *search) ending() *ending {
-	e := &ending{Minimal: len(s.abandoned) == 0 && !s.doubtful && !s.cutShort && !s.zerosFail}
+	e := &ending{Minimal: len(s.abandoned) == 0 && !s.doubtful && !s.cutShort && !s.zerosFail && len(s.props) == 0}
 	if len(s.abandoned) > 0 {
 		e.Notes = append(e.Notes, "The search gave up on "+strings.Join(s.abandoned, ", and on ")+": nearly all of that is needed.")
 	}
@@ -48,6 +48,12 @@ func (s *search) ending() *ending {
 	}
 	if s.zerosFail {
 		e.Notes = append(e.Notes, "Zeroed inputs make "+s.kernelName(s.anchor)+" fail by themselves, so what feeds the failing block stays whole.")
+	} else if len(s.props) > 0 {
+		var names []string
+		for i := range s.props.Indices() {
+			names = append(names, s.describeOp(i))
+		}
+		e.Notes = append(e.Notes, "Zeros in the place of "+strings.Join(names, " or ")+" would cause such a fault by themselves, so that stays.")
 	}
 	return e
 }
@@ -72,7 +78,7 @@ func (j *job) finish(s *search, result *Result) error {
 	for _, fault := range s.judge.met {
 		result.Met = append(result.Met, fault.Finding)
 	}
-	result.Diagnosis = s.diagnosis()
+	result.Diagnosis = s.diagnosis(j.Out.Path)
 	result.Caveats = j.caveats(s, result)
 	result.NextSteps = j.nextSteps(s, result)
 
@@ -103,13 +109,16 @@ func exportOptions(saved *trace.Trace, result *Result) export.Options {
 }
 
 // diagnosis is that of the result's latest failing run.
-func (s *search) diagnosis() *cause.Diagnosis {
+func (s *search) diagnosis(out string) *cause.Diagnosis {
 	d := cause.NewDiagnosis(cause.Fault, "")
 	kept, _ := s.judge.targetIn(s.latest)
+	// Only the whole grid's reports show a pattern.
+	kept.Pattern, kept.Log = s.target.Pattern, filepath.Join(out, finalLog)
 	d.SetCause(kept.Finding)
 	// The original's later faults are not in the result, but are as real.
 	for _, fault := range s.judge.original {
 		if fault.Identity() != kept.Identity() && !slices.ContainsFunc(d.OtherFindings, func(f *cause.Finding) bool { return f.Fingerprint == fault.Fingerprint }) {
+			fault.Log = filepath.Join(out, originalLog)
 			d.OtherFindings = append(d.OtherFindings, fault.Finding)
 		}
 	}
@@ -182,7 +191,7 @@ func (j *job) nextSteps(s *search, result *Result) []cause.Step {
 	}
 	steps := []cause.Step{{Why: "see it fail again", Command: process.Quote("trace-triage", "replay", out)}}
 	if s.target.Kind != cause.Schedule {
-		steps = append(steps, cause.Step{Why: "check a fix", Command: process.Quote("trace-triage", "replay", "--module", "FIXED.cubin", out)})
+		steps = append(steps, cause.Step{Why: "check a fix, built with nvcc -fatbin -lineinfo", Command: process.Quote("trace-triage", "replay", "--module", "fixed.fatbin", out)})
 	}
 	if result.Stopped != "" {
 		steps = append(steps, cause.Step{Why: "give the same command again to go on with the search"})

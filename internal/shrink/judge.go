@@ -23,11 +23,12 @@ type judge struct {
 	*search
 	original []oracle.Fault
 	bounds   map[string]*bound // by the anchor's shape
+	spread   map[string]bool   // by candidate: it failed in more places than the original
 	met      []oracle.Fault    // other failures that candidates showed
 }
 
 func newJudge(s *search, original oracle.Observation) *judge {
-	return &judge{search: s, original: original.Faults, bounds: map[string]*bound{}}
+	return &judge{search: s, original: original.Faults, bounds: map[string]*bound{}, spread: map[string]bool{}}
 }
 
 // An extent is how widespread a fault is.
@@ -88,13 +89,14 @@ func (j *judge) verdict(ctx context.Context, c candidate, seen oracle.Observatio
 		return minimize.Unresolved, nil
 	case !found:
 		return minimize.Passes, nil
-	case !j.inOriginalPlaces(fault):
-		return minimize.FailsOtherwise, nil
 	}
-	if within, err := j.withinBound(ctx, c, fault); err != nil || !within {
-		return minimize.FailsOtherwise, err
+	if j.inOriginalPlaces(fault) {
+		if within, err := j.withinBound(ctx, c, fault); err != nil || within {
+			return minimize.Fails, err
+		}
 	}
-	return minimize.Fails, nil
+	j.spread[c.key()] = j.anchor != none && extentOf(fault).reports > j.boundFor(j.shape(c, j.anchor)).reports
+	return minimize.FailsOtherwise, nil
 }
 
 func sameFault(a, b oracle.Fault) bool { return a.Op == b.Op && a.Identity() == b.Identity() }
@@ -117,7 +119,7 @@ func (j *judge) addsFault(seen oracle.Observation) bool {
 		}
 		added = true
 		alike := func(other oracle.Fault) bool { return other.Identity() == fault.Identity() }
-		if len(j.met) < maxMet && !slices.ContainsFunc(j.met, alike) && !slices.ContainsFunc(j.original, alike) {
+		if len(j.met) < maxMet && fault.Kernel != "" && !slices.ContainsFunc(j.met, alike) && !slices.ContainsFunc(j.original, alike) {
 			j.met = append(j.met, fault)
 		}
 	}

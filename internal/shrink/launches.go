@@ -131,7 +131,7 @@ func (s *search) reduceTransfers(ctx context.Context) error {
 		return err
 	}
 	if len(s.pinned) > 0 {
-		if _, err := s.guess(ctx, s.slice(s.best, union(s.pinned, minimize.Of(s.those(s.best, isLaunch)...)))); err != nil {
+		if _, err := s.guess(ctx, s.slice(s.best, union(s.pinned, s.props, minimize.Of(s.those(s.best, isLaunch)...)))); err != nil {
 			return err
 		}
 	}
@@ -140,7 +140,9 @@ func (s *search) reduceTransfers(ctx context.Context) error {
 
 func (s *search) reduceGroups(ctx context.Context, what string, groups [][]int) error {
 	base, all := s.best, minimize.All(len(groups))
-	return s.reduce(ctx, what, all, func(keep minimize.Set) candidate {
+	err := s.reduce(ctx, what, all, func(keep minimize.Set) candidate {
 		return base.without(slices.Concat(minimize.Pick(groups, all.Minus(keep))...))
 	})
+	s.findProps()
+	return err
 }

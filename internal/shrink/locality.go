@@ -71,7 +71,11 @@ func (s *search) producerUnder(c candidate, alike []int, blocks shape, under map
 // inputsUnder zeroes the inputs of c outside what lies under the anchor's
 // blocks. An input with fewer elements than the grid has blocks stays whole.
 func (s *search) inputsUnder(c candidate, blocks shape, under mapping) candidate {
-	for _, i := range s.those(c, hasData) {
+	return s.someInputsUnder(c, s.inputs(c), blocks, under)
+}
+
+func (s *search) someInputsUnder(c candidate, inputs []int, blocks shape, under mapping) candidate {
+	for _, i := range inputs {
 		size := s.inputType(i).Size
 		elements := int(s.Ops[i].Size) / size
 		if kept := s.placesUnder(blocks, under, elements); len(kept) > 0 && int64(elements) >= blocks.grid.Count() {

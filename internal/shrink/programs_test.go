@@ -98,6 +98,10 @@ var (
 		t.Load(14, t.Arg(0), n)
 	})
 
+	subtract = kernel("subtract", "PfPKfS1_", func(t *fakegpu.Thread, i int) {
+		load := func(array int) float32 { return math.Float32frombits(uint32(t.Load(1, t.Arg(array), i))) }
+		t.Store(1, t.Arg(0), i, bits(float64(load(1)-load(2))))
+	})
 	halve    = eachFloat("halve", func(v float64, _ int) float64 { return v/2 + 1 })
 	lower    = eachFloat("lower", func(v float64, k int) float64 { return v - float64(k) })
 	root     = eachFloat("root", func(v float64, _ int) float64 { return math.Sqrt(v) })

@@ -32,6 +32,9 @@ type search struct {
 	// It then runs a control, a block that does not fail in the original.
 	zerosFail bool
 	control   minimize.Set
+	// props are the operations without which zeros spread the fault. See findProps.
+	props         minimize.Set
+	propsNarrowed bool
 
 	hasPTX     map[trace.ModuleID]bool
 	signatures map[trace.KernelID][]signature.Param
@@ -181,9 +184,9 @@ func (s *search) patience() int {
 	return min(max(int(worth*time.Duration(len(last))/max(spent, 1)), fewest), most)
 }
 
-// free lists the operations of the best candidate that match and are not pinned.
+// free lists the operations of the best candidate that match and may go.
 func (s *search) free(match func(*trace.Op) bool) []int {
-	return slices.DeleteFunc(s.those(s.best, match), s.pinned.Contains)
+	return slices.DeleteFunc(s.those(s.best, match), union(s.pinned, s.props).Contains)
 }
 
 func (s *search) kernelName(launch int) string {

@@ -13,6 +13,7 @@ import (
 	"trace-triage/internal/process"
 	"trace-triage/internal/progress"
 	"trace-triage/internal/recording"
+	"trace-triage/internal/report"
 	"trace-triage/internal/toolkit"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
@@ -154,7 +155,7 @@ func (j *job) begin(found *detection) error {
 // minimize searches until limited ends, and confirms and explains until ctx does.
 func (j *job) minimize(ctx, limited context.Context, found *detection) (*Result, error) {
 	s := newSearch(found.trace, found)
-	j.Progress.Notef("keeping the %s, which %s shows", s.target.Title, s.oracle.Name())
+	j.Progress.Notef("shrinking %s (oracle: %s)", report.Headline(s.target.Finding), s.oracle.Name())
 	pass := "guesses"
 	s.onPass = func(name string) { pass = name; j.show(s, pass) }
 	s.onBest = func() error {

@@ -265,6 +265,12 @@ func TestNeverManufacturesAFault(t *testing.T) {
 			p.launch(ratio, y, x, 0)
 			p.ReadBack(y)
 		}, cause.NaN, "lower ratio", 2, 4 * threads, "Zeroed inputs make ratio fail"},
+		"one input of two makes a NaN by itself": {func(p program) {
+			b, a, y := p.floats(5), p.floats(4), p.Alloc(n)
+			p.launch(subtract, y, a, b)
+			p.launch(root, y, y, 0)
+			p.ReadBack(y)
+		}, cause.NaN, "subtract root", 2, 4, "subtract wrote buf3[77] = -1, and root makes the NaN of it."},
 		"unwritten tail": {func(p program) {
 			work := p.Alloc(n + 4)
 			p.launch(relax, work, p.input(1), 0)

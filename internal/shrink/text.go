@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"trace-triage/internal/report"
+	"trace-triage/parser/cause"
 )
 
 // maxListed bounds the launches in the text. The JSON answer has them all.
@@ -98,6 +99,8 @@ func (r *Result) story() []string {
 		switch {
 		case link.Bad == nil:
 			lines = append(lines, fmt.Sprintf("%s wrote %s of %s.", link.Kernel, plural(link.Elements, "element"), link.Buffer))
+		case n == r.lastBadLink() && r.Cause.Kind == cause.NaN:
+			lines = append(lines, fmt.Sprintf("%s wrote %v, and %s makes the %s of it.", link.Kernel, link.Bad, r.Cause.Kernel, r.Cause.Error))
 		case n == r.lastBadLink():
 			lines = append(lines, fmt.Sprintf("%s wrote %v, and %s faults on it.", link.Kernel, link.Bad, r.Cause.Kernel))
 		default:

@@ -94,3 +94,49 @@ func (s *search) dropControl(ctx context.Context) error {
 	_, err := s.guess(ctx, final, s.reshaped(s.best, failing, s.anchor))
 	return err
 }
+
+// findProps marks the operations whose loss, as just tried, made more threads
+// fail. They must stay even when the other threads' inputs are gone and no longer
+// show it: in sqrt(a - b), a zero for a makes a NaN of any b.
+func (s *search) findProps() {
+	const maxTried = 64
+	ops := s.free(func(*trace.Op) bool { return true })
+	if s.target.Kind == cause.Uninitialized || len(ops) > maxTried {
+		return
+	}
+	// An overrun's own size tells whether it is still the original's, once a launch is gone.
+	overrun := extentOf(s.target).farthest > 0
+	for _, i := range ops {
+		if s.judge.spread[s.best.without([]int{i}).key()] && (!overrun || !isLaunch(&s.Ops[i])) {
+			s.props = union(s.props, minimize.Of(i))
+		}
+	}
+}
+
+// narrowProps zeroes the props' data outside the failing block, while the
+// block's other threads can still object to a wrong guess. If their elements are
+// the threads' own, it then tries the failing thread's element of every input.
+func (s *search) narrowProps(ctx context.Context) error {
+	props := slices.DeleteFunc(s.inputs(s.best), func(i int) bool { return !s.props.Contains(i) })
+	if len(props) == 0 || s.propsNarrowed {
+		return nil
+	}
+	s.propsNarrowed = true
+	blocks := s.foci()[len(s.foci())-1]
+	for n, under := range mappings {
+		holds, err := s.guess(ctx, s.someInputsUnder(s.best, props, blocks, under))
+		if thread, known := s.faultingThread(); err == nil && holds && n == 0 && known {
+			one := s.best
+			for _, i := range s.inputs(one) {
+				if size := s.inputType(i).Size; s.Ops[i].Size >= int64((thread+1)*size) {
+					one = one.withBytes(scaled(minimize.Of(thread), size), i)
+				}
+			}
+			_, err = s.guess(ctx, one)
+		}
+		if holds || err != nil {
+			return err
+		}
+	}
+	return nil
+}
