@@ -27,7 +27,7 @@ type testKey struct{}
 
 // useFakeGPU is the script command "fakegpu". It installs a simulated GPU, and
 // saves two traces: in bad.trace remap leaves an index past the end for gather,
-// and in good.trace it does not.
+// and in good.trace it does not. both.cubin defines their kernels.
 func useFakeGPU(ts *testscript.TestScript, _ bool, _ []string) {
 	helpers := ts.MkAbs(".helpers")
 	ts.Check(os.Mkdir(helpers, 0o777))
@@ -50,4 +50,5 @@ func useFakeGPU(ts *testscript.TestScript, _ bool, _ []string) {
 		p.Launch(gather, blocks, threads, out, table, index)
 		ts.Check(p.Trace().Save(ts.MkAbs(name)))
 	}
+	ts.Check(os.WriteFile(ts.MkAbs("both.cubin"), fakegpu.Cubin([]string{remap, gather}, nil), 0o600))
 }

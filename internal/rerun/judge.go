@@ -92,6 +92,9 @@ func (j judge) stateLimits() {
 	if why := j.trace.Header.Incomplete; why != "" {
 		j.Caveats = append(j.Caveats, fmt.Sprintf("The trace ends early: %s.", why))
 	}
+	if j.Cause == nil && hasChosenBlocks(j.trace) {
+		j.Caveats = append(j.Caveats, "Only the chosen blocks ran: the others may still fault.")
+	}
 	if j.Ending == replay.Flooded && j.Cause != nil {
 		j.Caveats = append(j.Caveats, "The replay was stopped in a flood of reports, so the count is a lower bound.")
 	}

@@ -95,7 +95,11 @@ func namesNoKernel(fault replay.Fault) bool { return fault.OnDevice && fault.Ker
 
 // isReduced reports whether work was taken out, so that results differ from the program's by design.
 func isReduced(t *trace.Trace) bool {
-	return t.Header.Oracle != "" || slices.ContainsFunc(t.Ops, func(op trace.Op) bool { return op.Launch != nil && len(op.Launch.Blocks) > 0 })
+	return t.Header.Oracle != "" || hasChosenBlocks(t)
+}
+
+func hasChosenBlocks(t *trace.Trace) bool {
+	return slices.ContainsFunc(t.Ops, func(op trace.Op) bool { return op.Launch != nil && len(op.Launch.Blocks) > 0 })
 }
 
 func omissions(t *trace.Trace) []Omission {

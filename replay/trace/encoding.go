@@ -10,6 +10,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 const (
@@ -134,11 +136,15 @@ func decodeHeader(line []byte) (Header, error) {
 
 func (t *Trace) decodeRecord(line []byte) error {
 	var r record
-	if err := json.Unmarshal(line, &r); err != nil {
+	// This decoder takes half the time of the standard one, and every trial pays it.
+	if err := jsonv2.Unmarshal(line, &r); err != nil {
 		return err
 	}
 	switch {
 	case r.Op != nil:
+		if len(t.Ops) == cap(t.Ops) {
+			t.Ops = slices.Grow(t.Ops, len(t.Ops)) // append would copy a long trace five times over
+		}
 		t.Ops = append(t.Ops, *r.Op)
 	case r.Later != nil:
 		op := t.Op(r.Later.Op)
