@@ -45,7 +45,9 @@ func (a *assembler) take(l *line) {
 	default:
 		return
 	}
-	a.reader.attend()
+	if a.reader.attend(); a.debugger.active && a.open != nil {
+		a.reader.attention = max(a.reader.attention, debuggerSpan)
+	}
 }
 
 func (a *assembler) takeFreeText(l *line) {

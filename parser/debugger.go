@@ -1,6 +1,9 @@
 package parser
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Why cuda-gdb stopped. What it then shows is in debugger_state.go.
 
@@ -13,7 +16,8 @@ var debuggerRemarks = []string{
 func debuggerRules() []*rule {
 	return []*rule{
 		opening[exceptionLine](anywhere, "CUDA Exception:"),
-		opening[assertionLine](nearby, "Assertion failed."),
+		opening[illegalAccessLine](anywhere, "Illegal access to address"),
+		opening[exceptionSignalLine](anywhere, exceptionSignal, "terminated with signal"),
 		opening[triggerLine](anywhere, "The exception was"),
 		opening[autostepLine](anywhere, "Autostep precisely"),
 		opening[signalLine](anywhere, "received signal", "terminated with signal"),
@@ -56,7 +60,7 @@ func (a *assembler) halt() *Halt {
 
 // takeFocus hands over a focus that was printed before the reason for the stop.
 func (a *assembler) takeFocus() Halt {
-	if stop, ok := a.open.(*Stop); ok && stop.Reason == StopFocus && a.line-stop.EndLine <= attentionSpan {
+	if stop, ok := a.open.(*Stop); ok && stop.Reason == StopFocus && a.line-stop.EndLine <= debuggerSpan && (len(stop.Stack) == 0 || a.line-stop.EndLine <= attentionSpan) {
 		a.open = nil
 		return stop.Halt
 	}
@@ -94,7 +98,7 @@ type exceptionLine struct {
 
 func (s *exceptionLine) apply(a *assembler, l *line) {
 	if name := l.text(s.Name); isExceptionName(name) {
-		a.exception(Debugger, unnamed).Name = name
+		a.exception(Debugger, func(e *Exception) bool { return unnamed(e) || e.Space != "" && len(e.Stack) == 0 }).Name = name
 	} else {
 		a.printedError(l)
 	}
@@ -106,14 +110,6 @@ func isExceptionName(name string) bool {
 	return scope == "Warp" || scope == "Lane" || scope == "Device" || scope == "Cluster" ||
 		strings.HasPrefix(name, "Invalid Managed") || strings.HasPrefix(name, "Non-migratable")
 }
-
-// Assertion failed.
-type assertionLine struct {
-	Failed bool `parser:"'Assertion' @'failed' '.' EOF"`
-}
-
-// The line alone could be anyone's, and the signal that follows names the exception.
-func (*assertionLine) apply(*assembler, *line) {}
 
 // The exception was triggered at PC 0x7ffddb7ad800  blur(float*, int)  (conv.cu:9 in load inlined from conv.cu:20)
 type triggerLine struct {
@@ -152,25 +148,40 @@ func (s *autostepLine) apply(a *assembler, l *line) {
 }
 
 // Thread 1 "app" received signal CUDA_EXCEPTION_14, Warp Illegal Address.
+type exceptionSignalLine struct {
+	Fatal bool `parser:"(@'terminated' 'with' 'signal')? 'CUDA_EXCEPTION_'"`
+	Name  text `parser:"',' @(~'.'+)"`
+}
+
+func (s *exceptionSignalLine) apply(a *assembler, l *line) {
+	// An exception is named again when it ends the program.
+	a.exception(Debugger, func(e *Exception) bool { return s.Fatal || len(e.Stack) == 0 }).Name = l.text(s.Name)
+}
+
+// Program received signal SIGINT, Interrupt.
 type signalLine struct {
-	Fatal  bool `parser:"('received' | @'terminated' 'with') 'signal'"`
-	Signal text `parser:"@Word"`
-	Name   text `parser:"',' @(~'.'+)"`
+	Signal text `parser:"('received' | 'terminated' 'with') 'signal' (?! 'CUDA_EXCEPTION_') @Word ','"`
 }
 
 func (s *signalLine) apply(a *assembler, l *line) {
-	signal, name := l.text(s.Signal), l.text(s.Name)
-	if strings.HasPrefix(signal, "CUDA_EXCEPTION_") {
-		// An exception is named again when it ends the program.
-		a.exception(Debugger, func(e *Exception) bool { return s.Fatal || len(e.Stack) == 0 }).Name = name
-		return
-	}
+	signal := l.text(s.Signal)
 	if e, ok := a.open.(*Exception); ok && len(e.Stack) == 0 && signal == "SIGTRAP" {
 		return
 	}
 	if strings.HasPrefix(signal, "SIG") {
 		a.beginStop(StopSignal).Signal = signal
 	}
+}
+
+// Memcheck detected an illegal access to address (@global)0x400100001
+type illegalAccessLine struct {
+	Space   Space  `parser:"'Illegal' 'access' 'to' 'address' '(' '@' (@('global' | 'shared' | 'local') | Word) ')'"`
+	Address number `parser:"@Number"`
+}
+
+func (s *illegalAccessLine) apply(a *assembler, l *line) {
+	e := a.exception(Debugger, func(e *Exception) bool { return len(e.Stack) == 0 })
+	e.Name, e.Space, e.Address = cmp.Or(e.Name, "Lane Illegal Address"), s.Space, Address(l.number(&s.Address))
 }
 
 // CUDA thread hit Breakpoint 1.2, scale<<<(16,1,1),(64,1,1)>>> (n=4) at scale.cu:15

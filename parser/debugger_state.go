@@ -51,10 +51,11 @@ func (s *launchShape) value(l *line) Launch {
 // touch<<<(4,1,1),(32,1,1)>>> (x=0x0) at small_faults.cu:6
 // cuLaunchKernel () from /usr/lib64/libcuda.so.1
 type debuggerFrame struct {
-	Function text         `parser:"@(~('<' '<' '<' '(' Number | ')' 'at' (?! ':') | ')' 'from')+ ')'?)"`
-	Launch   *launchShape `parser:"(@@ ~(')' 'at' (?! ':'))* ')'?)?"`
-	At       *fileLine    `parser:"( 'at' @@"`
-	Module   text         `parser:"| 'from' @(~EOF+) )?"`
+	Function  text         `parser:"@(~('<' '<' '<' '(' Number | ')' 'at' (?! ':') | ')' 'from')+ ')'?)"`
+	Launch    *launchShape `parser:"( @@"`
+	Arguments text         `parser:"  @(~(')' 'at' (?! ':'))+ ')'?)? )?"`
+	At        *fileLine    `parser:"( 'at' @@"`
+	Module    text         `parser:"| 'from' @(~EOF+) )?"`
 }
 
 func (s *debuggerFrame) unfinished() bool { return s.At == nil && s.Module == nil }
@@ -68,12 +69,23 @@ func (s *debuggerFrame) frame(l *line) Frame {
 	return frame
 }
 
+func (s *debuggerFrame) arguments(l *line) string {
+	group := l.text(s.Arguments)
+	if function := l.text(s.Function); s.Launch == nil {
+		group = strings.TrimSpace(function[len(withoutLastGroup(function)):])
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(group, "("), ")")
+}
+
 // show puts the frame at the given depth of a stack. A backtrace repeats the
 // stop frame, and "up" repeats any, so only the next deeper one is new.
 func (s *debuggerFrame) show(a *assembler, l *line, halt *Halt, depth int) {
 	a.extend()
 	if depth >= len(halt.Stack) {
 		halt.Stack = pushFrame(halt.Stack, s.frame(l))
+		if len(halt.Stack) == 1 {
+			halt.Arguments = s.arguments(l)
+		}
 	}
 	if s.Launch != nil {
 		halt.Launch = s.Launch.value(l)
@@ -129,8 +141,8 @@ func (s *addressedFrame) apply(a *assembler, l *line) { s.Frame.showStop(a, l) }
 
 // blur<<<(313,313,1),(32,32,1)>>> () at conv_last_row.cu:9
 type bareFrame struct {
-	// Without a number or an address, only a launch, arguments or a source line show that it is a frame.
-	Frame debuggerFrame `parser:"(?= ~('<' '<' '<' '(' | ')' 'at' (?! ':') | '(' Word '=')* ~EOF) (?! ~('at' | '#' | Number 'in' | '(' | '<')* ('at' (?! ':') | '#' | Number 'in')) @@"`
+	// Without a number or an address, only a launch or arguments show that it is a frame.
+	Frame debuggerFrame `parser:"(?= ~('<' '<' '<' '(' | '(' ')' 'at' | '(' Word '=')* ~EOF) (?! ~('at' | '#' | Number 'in' | '(' | '<')* ('at' (?! ':') | '#' | Number 'in')) @@"`
 }
 
 func (s *bareFrame) unfinished() bool { return s.Frame.unfinished() }

@@ -44,6 +44,7 @@ var knownErrors = []knownError{
 	{13, "InvalidSymbol", "", Ordinary, []string{"invalid device symbol"}},
 	{17, "InvalidDevicePointer", "", Ordinary, []string{"invalid device pointer"}},
 	{21, "InvalidMemcpyDirection", "", Ordinary, []string{"invalid copy direction for memcpy"}},
+	{34, "StubLibrary", "STUB_LIBRARY", Setup, []string{"CUDA driver is a stub library"}},
 	{35, "InsufficientDriver", "", Setup, []string{"CUDA driver version is insufficient for CUDA runtime version"}},
 	{46, "DevicesUnavailable", "DEVICE_UNAVAILABLE", Setup, []string{"CUDA-capable device(s) is/are busy or unavailable", "all CUDA-capable devices are busy or unavailable"}},
 	{98, "InvalidDeviceFunction", "", Setup, []string{"invalid device function"}},
@@ -73,10 +74,14 @@ var knownErrors = []knownError{
 	{718, "InvalidPc", "INVALID_PC", Sticky, []string{"invalid program counter"}},
 	{719, "LaunchFailure", "LAUNCH_FAILED", Sticky, []string{"unspecified launch failure", "Launch failed (often invalid pointer dereference)"}},
 	{721, "TensorMemoryLeak", "TENSOR_MEMORY_LEAK", Sticky, []string{"tensor memory not completely freed"}},
+	{800, "NotPermitted", "NOT_PERMITTED", Ordinary, nil},
+	{801, "NotSupported", "NOT_SUPPORTED", Ordinary, nil},
 	{802, "SystemNotReady", "SYSTEM_NOT_READY", Setup, []string{"system not yet initialized"}},
 	{803, "SystemDriverMismatch", "SYSTEM_DRIVER_MISMATCH", Setup, []string{"system has unsupported display driver / cuda driver combination"}},
 	{804, "CompatNotSupportedOnDevice", "COMPAT_NOT_SUPPORTED_ON_DEVICE", Setup, []string{"forward compatibility was attempted on non supported HW"}},
 	{810, "MpsClientTerminated", "MPS_CLIENT_TERMINATED", Sticky, nil},
+	{900, "StreamCaptureUnsupported", "STREAM_CAPTURE_UNSUPPORTED", Ordinary, []string{"operation not permitted when stream is capturing"}},
+	{901, "StreamCaptureInvalidated", "STREAM_CAPTURE_INVALIDATED", Vague, []string{"operation failed due to a previous error during capture"}},
 	{911, "ExternalDevice", "EXTERNAL_DEVICE", Sticky, nil},
 	{999, "Unknown", "UNKNOWN", Vague, []string{"unknown error"}},
 }
@@ -88,9 +93,9 @@ var ambiguousTexts = map[string]bool{
 	"invalid resource handle": true, "invalid program counter": true, "invalid device context": true,
 }
 
-// renumbered holds the runtime's numbers for sticky errors before CUDA 10.1.
-// Its 4 for a launch failure is left out, because 4 is still in use.
-var renumbered = map[int]int{59: 710, 72: 714, 73: 715, 74: 716, 75: 717, 76: 718, 77: 700}
+// renumbered holds the runtime's numbers before CUDA 10.1. Its 4 for a launch
+// failure is still in use for another error, so a bare 4 gets no name.
+var renumbered = map[int]int{8: 98, 10: 101, 11: 1, 30: 999, 33: 400, 48: 209, 50: 704, 59: 710, 72: 714, 73: 715, 74: 716, 75: 717, 76: 718, 77: 700}
 
 // errorsByKey finds an error by lower-case name, text or number.
 var errorsByKey = sync.OnceValue(func() map[string]Error {
@@ -132,8 +137,7 @@ func identifyError(name, text string, code int) Error {
 	if present, ok := renumbered[code]; ok {
 		code = present
 	}
-	// Of the other small numbers only the first three kept their meaning.
-	if err, ok := errorsByKey()[strconv.Itoa(code)]; ok && (code <= 3 || code >= 100) {
+	if err, ok := errorsByKey()[strconv.Itoa(code)]; ok && code != 4 {
 		return err
 	}
 	return Error{Name: "error " + strconv.Itoa(code), Code: code, Text: text, Class: Ordinary}

@@ -155,11 +155,12 @@ type Launch struct{ Grid, Block Dim3 }
 
 // A Halt is what cuda-gdb shows of a stopped program.
 type Halt struct {
-	Position         // the focus, if it is on the device
-	Stack    []Frame // the stop frame and any backtrace, innermost first
-	Launch   Launch
-	Kernel   string // from the table of kernels or a launch event
-	Source   string // the source line shown for the stop frame
+	Position          // the focus, if it is on the device
+	Stack     []Frame // the stop frame and any backtrace, innermost first
+	Arguments string  // of the stop frame: "x=0x0, n=4"
+	Launch    Launch
+	Kernel    string // from the table of kernels or a launch event
+	Source    string // the source line shown for the stop frame
 }
 
 // An Exception is a device exception in cuda-gdb or in the driver's coredump text.
@@ -172,6 +173,10 @@ type Exception struct {
 	// into. The stop frame can be later.
 	Trigger  []Frame
 	Autostep bool // single-stepping made Trigger exact
+
+	// Only with "set cuda memcheck on".
+	Space   Space
+	Address Address
 }
 
 // A Stop is any other stop in cuda-gdb.

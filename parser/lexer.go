@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"bytes"
 	"io"
 	"strings"
 
@@ -31,6 +32,9 @@ const (
 // A template signature can run to thousands of tokens, and only its ends have
 // syntax. The middle of a longer line stays part of its text but is not parsed.
 const headTokens, tailTokens = 768, 256
+
+// exceptionSignal is one keyword, whatever number follows it.
+const exceptionSignal = "CUDA_EXCEPTION_"
 
 type token struct {
 	symbol     symbol
@@ -67,6 +71,9 @@ func (g *grammar) next(text []byte, at int) (symbol, int) {
 	}
 	if isErrorName(text[at:end]) {
 		return symbolError, end
+	}
+	if bytes.HasPrefix(text[at:end], []byte(exceptionSignal)) {
+		return g.words[strings.ToLower(exceptionSignal)].keyword, end
 	}
 	var buffer [24]byte
 	if end-at > len(buffer) {

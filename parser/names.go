@@ -8,21 +8,28 @@ import (
 
 // Demangle returns a mangled function name as C++, and any other name as it is.
 func Demangle(name string) string {
+	// nvcc names a kernel's private copy of a function $kernel$function. Newer tools print that as a clone.
+	if parts := strings.Split(name, "$"); len(parts) == 3 && parts[0] == "" && !strings.HasPrefix(parts[1], "__internal") {
+		return "[clone " + Demangle(parts[1]) + "] " + Demangle(parts[2])
+	}
 	mangled := name
-	// nvcc puts a prefix before static kernels, and "$kernel$" before their private copies of functions.
 	if strings.HasPrefix(name, "__nv_static_") {
-		mangled = name[max(strings.Index(name, "__Z")+1, 0):]
-	} else if strings.HasPrefix(name, "$") {
-		mangled = name[strings.LastIndex(name, "$")+1:]
+		mangled = name[strings.LastIndex(name, "__Z")+1:]
 	}
 	if !strings.HasPrefix(mangled, "_Z") {
 		return name
 	}
 	const logOfMaxLength = 14
-	// The name alone can often be read where a cut has spoilt the parameters.
-	for _, options := range [][]demangle.Option{{demangle.NoRust}, {demangle.NoRust, demangle.NoParams}} {
-		if readable, err := demangle.ToString(mangled, append(options, demangle.MaxLength(logOfMaxLength))...); err == nil {
-			return readable
+	if readable, err := demangle.ToString(mangled, demangle.NoRust, demangle.MaxLength(logOfMaxLength)); err == nil {
+		return readable
+	}
+	// Where the name is cut, or holds one of nvcc's own lambda types, the part before the template arguments can still be read.
+	const maxNameLength = 512
+	for end := range min(len(mangled), maxNameLength) + 1 {
+		if end == len(mangled) || mangled[end] == 'I' {
+			if readable, err := demangle.ToString(mangled[:end]+"E", demangle.NoRust, demangle.NoParams, demangle.MaxLength(logOfMaxLength)); err == nil {
+				return readable
+			}
 		}
 	}
 	return name

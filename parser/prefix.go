@@ -29,13 +29,20 @@ type rankName struct {
 // line. Most statements are found behind any text, so this list matters only
 // for ranks, and for lines that start with a file name or continue another.
 type decoration struct {
-	starts  string // the bytes that it can start with; "w" is any letter and "0" any digit
+	starts  string // the bytes that it can start with; "w" is any letter and "0" any digit; empty is all
 	pattern *regexp.Regexp
 	label   string
 }
 
 func decorate(starts, label, pattern string) decoration {
 	return decoration{starts, regexp.MustCompile(`^(?:` + pattern + `)`), label}
+}
+
+var digitRun = regexp.MustCompile(`\d+`)
+
+// decorationLike matches example with any other numbers in it.
+func decorationLike(example string) decoration {
+	return decorate("", "", digitRun.ReplaceAllLiteralString(regexp.QuoteMeta(strings.ToValidUTF8(example, "\ufffd")), `\d+`))
 }
 
 const clock = `\d\d?:\d\d:\d\d(?:[.,:]\d+)?`
@@ -47,6 +54,7 @@ var decorations = []decoration{
 	decorate("[", "", `\[(?i:rank|default|trainer|worker)?[ _]?(?P<rank>\d+)\](?:<std\w+>)?:?`), // torchrun, mpiexec -l, horovod
 	decorate("(", "pid ", `\([^()]*pid=(?P<rank>\d+)[^()]*\)`),                                  // ray, vLLM
 	decorate("0", "", `\d{4}[-/]\d\d[-/]\d\d[T _]`+clock+`(?:Z|[+-]\d\d:?\d\d| UTC)?:?(?: std(?:out|err) [FP] )?`),
+	decorate("0", "", `\d+%\|[^|]*\| *\S+ \[[^\]]*\]`), // a tqdm progress bar
 	decorate("0", "", clock+`\s`),
 	decorate("0", "", `(?P<rank>\d+):(?:\s|$)`),                             // srun --label, ctest
 	decorate("w", "", `\pL{3} [ \d]\d `+clock+`(?: \S+ [^\s:]+:(?:\s|$))?`), // syslog
@@ -62,13 +70,13 @@ var decorations = []decoration{
 
 const maxDecorations = 12
 
-func splitPrefix(raw []byte) prefix {
+func splitPrefix(raw []byte, learned []decoration) prefix {
 	var p prefix
 	for range maxDecorations {
 		for p.end < len(raw) && raw[p.end] <= ' ' {
 			p.end++
 		}
-		if p.end == len(raw) || !p.takeDecoration(raw) {
+		if p.end == len(raw) || !p.takeDecoration(raw, learned) && !p.takeDecoration(raw, decorations) {
 			break
 		}
 	}
@@ -79,8 +87,8 @@ func splitPrefix(raw []byte) prefix {
 	return p
 }
 
-func (p *prefix) takeDecoration(raw []byte) bool {
-	rest := raw[p.end:min(len(raw), p.end+160)]
+func (p *prefix) takeDecoration(raw []byte, decorations []decoration) bool {
+	rest := raw[p.end:min(len(raw), p.end+256)]
 	if isDebuggerRemark(rest) {
 		return false
 	}
@@ -101,6 +109,8 @@ func (p *prefix) takeDecoration(raw []byte) bool {
 
 func (d decoration) canStartWith(c byte) bool {
 	switch {
+	case d.starts == "":
+		return true
 	case isDigit(c):
 		return d.starts == "0"
 	case d.starts == "w":

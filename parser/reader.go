@@ -12,6 +12,8 @@ const (
 	MaxRanks = 4096
 	// attentionSpan is how many lines after a statement pass the gate without a cue.
 	attentionSpan = 6
+	// debuggerSpan is as many while the program is stopped, since listings and tables come between frames.
+	debuggerSpan = 100
 	// maxCuts bounds how often the pieces of a line are cut again.
 	maxCuts = 3
 )
@@ -27,6 +29,7 @@ type reader struct {
 	tokens    []token // scratch
 	key       []byte  // scratch
 	cuts      int
+	learned   []decoration
 
 	ranks    map[rankKey]*assembler
 	order    []*assembler
@@ -44,29 +47,56 @@ func newReader(emit func(Event)) *reader {
 	return &reader{grammar: theGrammar(), emit: emit, ranks: map[rankKey]*assembler{}}
 }
 
+// read takes a line by the cheapest way that works: as the expected line with
+// other numbers, as program output, as any known line, or by its shape.
 func (r *reader) read(raw []byte) {
-	if r.attention > 0 && r.xmlRanks == 0 {
+	attentive := r.attention > 0
+	if attentive && r.xmlRanks == 0 {
 		r.attention--
 		if l := r.cache.predict(raw); l != nil {
 			r.deliver(l, raw)
 			return
 		}
-	} else if r.xmlRanks == 0 && !r.grammar.gate.admits(raw) {
-		return
 	}
-	if bytes.IndexByte(raw, ansi.ESC) >= 0 {
-		raw = []byte(ansi.Strip(string(raw)))
+	raw = plainText(raw)
+	if !attentive && r.xmlRanks == 0 && !r.grammar.gate.admits(raw) {
+		return
 	}
 	l, hash := r.cache.find(raw)
 	if l == nil || r.xmlRanks > 0 {
-		p := splitPrefix(raw)
+		p := splitPrefix(raw, r.learned)
 		if r.readPieces(raw, p) || r.readXML(raw, p) {
 			return
 		}
 		l = r.parse(raw, p)
 		r.cache.add(l, hash)
+		r.learnPrefix(l, p)
 	}
 	r.deliver(l, raw)
+}
+
+// plainText drops colours, and the no-break spaces of text copied from a web page or mail.
+func plainText(raw []byte) []byte {
+	if bytes.IndexByte(raw, ansi.ESC) >= 0 {
+		raw = []byte(ansi.Strip(string(raw)))
+	}
+	if noBreakSpace := "\u00a0"; bytes.IndexByte(raw, noBreakSpace[0]) >= 0 {
+		raw = bytes.ReplaceAll(raw, []byte(noBreakSpace), []byte(" "))
+	}
+	return raw
+}
+
+// learnPrefix takes any unknown text before cuda-gdb's focus line for a prefix.
+// The frames that follow have no cue to be found by, and can be wrapped.
+func (r *reader) learnPrefix(l *line, p prefix) {
+	const maxLearned, maxLength = 4, 120
+	if _, isFocus := l.statement.(*focusLine); !isFocus || l.start < 2 || len(r.learned) == maxLearned {
+		return
+	}
+	if unknown := l.raw[p.end:l.tokens[l.start-2].end]; len(unknown) <= maxLength {
+		r.learned = append(r.learned, decorationLike(unknown))
+		r.cache = lineCache{}
+	}
 }
 
 func (r *reader) readPieces(raw []byte, p prefix) bool {
@@ -118,7 +148,7 @@ func (r *reader) assembler(key rankKey) *assembler {
 }
 
 // attend lets the next lines through the gate.
-func (r *reader) attend() { r.attention = r.attentionSpan() }
+func (r *reader) attend() { r.attention = max(r.attention, r.attentionSpan()) }
 
 // attentionSpan grows where ranks interleave.
 func (r *reader) attentionSpan() int { return attentionSpan * min(len(r.order), 16) }

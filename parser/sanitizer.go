@@ -19,6 +19,8 @@ func sanitizerRules() []*rule {
 		opening[deadlockHeadline](anywhere, "Deadlock detected in"),
 		opening[raceHeadline](anywhere, "Race reported"),
 		opening[hazardHeadline](anywhere, "Potential RAW", "Potential WAR", "Potential WAW"),
+		opening[exceptionHeadline](anywhere, "Warp illegal", "Warp misaligned", "Warp out-of", "Warp assert", "Warp invalid", "Illegal instruction",
+			"Out-of-range", "Misaligned shared", "Stack overflow", "Hardware stack", "Trace/breakpoint", "Tensor Memory"),
 		opening[apiHeadline](anywhere, "Program hit"),
 	}, sanitizerDetailRules()...)
 }
@@ -46,12 +48,16 @@ func spaceOf(qualifier string) Space {
 // Invalid __global__ write of size 4 bytes
 type accessHeadline struct {
 	Potential bool   `parser:"@'Potential'?"`
-	Space     string `parser:"'Invalid' @('__global__' | '__shared__' | '__local__' | '__constant__')"`
+	Space     string `parser:"'Invalid' (?= '__global__' | '__shared__' | '__local__' | ('read' | 'write') 'of') @('__global__' | '__shared__' | '__local__')?"`
 	Access    Access `parser:"('system' '-' 'scoped')? @('read' | 'write' | 'atomic')?"`
 	Size      number `parser:"(~'size'* 'size' @Number)?"`
 }
 
 func (s *accessHeadline) apply(a *assembler, l *line) {
+	// The first cuda-memcheck named no space. Without its marker, that is Valgrind.
+	if s.Space == "" && !l.marked {
+		return
+	}
 	r := a.beginReport(InvalidAccess)
 	r.Space, r.Access, r.Size = spaceOf(s.Space), s.Access, l.number(&s.Size)
 	if s.Potential {
@@ -195,6 +201,25 @@ func (s *hazardHeadline) apply(a *assembler, l *line) {
 	r := a.beginReport(Race)
 	r.Space, r.Reason, r.Warning, r.Block = Shared, l.text(s.Order), isWarning(l), s.Block.value(l)
 	r.Address, r.HasAddress = Address(l.number(&s.Address)), captured(&s.Address)
+}
+
+// Out-of-range Shared or Local Address
+//
+// A hardware exception's headline is free text. These are the ones that can be
+// told without the marker, if a location follows.
+type exceptionHeadline struct {
+	Text text `parser:"@( ( 'Warp' ('illegal' | 'misaligned' | 'out' | 'assert' | 'invalid' | Error) | 'Illegal' 'instruction' | 'Out' '-' 'of' '-' 'range' | 'Misaligned' 'shared' | 'Hardware'? 'Stack' 'overflow' | 'Trace' '/' 'breakpoint' | 'Tensor' 'Memory' ) ~EOF* )"`
+}
+
+func (s *exceptionHeadline) apply(a *assembler, l *line) {
+	if l.marked && l.start == 0 {
+		a.beginReport(HardwareException).Reason = l.text(s.Text)
+	} else if l.marked {
+		a.takeFreeText(l)
+	} else {
+		a.freeText, a.freeTextLine = l.text(s.Text), a.line
+		a.printedError(l)
+	}
 }
 
 // Program hit cudaErrorInvalidValue (error 1) due to "invalid argument" on CUDA API call to cudaMemcpy.

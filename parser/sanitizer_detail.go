@@ -38,7 +38,7 @@ func (a *assembler) located(l *line, wanted func(*Report) bool) *Report {
 	if a.open == Event(&a.report) && wanted(&a.report) {
 		return a.detailed()
 	}
-	if headline, line := a.freeText, a.freeTextLine; headline != "" {
+	if headline, line := a.freeText, a.freeTextLine; headline != "" && a.line-line <= a.reader.attentionSpan() {
 		r := a.beginReport(HardwareException)
 		r.Reason, r.Line = headline, line
 		return r
@@ -54,12 +54,23 @@ func (a *assembler) located(l *line, wanted func(*Report) bool) *Report {
 //	0x00000068 in kernel.cu:6:scale(float *)
 //	scale(float *)+0x90 in kernel.cu:6
 //	scale():0x160 in kernel.cu:6
+//	0x00000028 in scale (kernel.cu:6)
 type location struct {
-	PC       number    `parser:"(@Number ('in' | (?= EOF)))?"`
+	PC       number    `parser:"( @Number"`
+	In       bool      `parser:"  (@'in' | (?= EOF)) )?"`
 	Before   *fileLead `parser:"@@?"`
-	Function text      `parser:"@(~('+' Number ('in' | '[' | EOF) | ':' Number 'in' | 'in' | '[' Number ('hazards' | 'hazard' | ']' EOF))+)?"`
+	Function text      `parser:"@(~('+' Number ('in' | '[' | EOF) | ':' Number 'in' | 'in' | '[' Number ('hazards' | 'hazard' | ']' EOF) | '(' ~('.' Word ':' | '(' | ')')+ '.' Word ':' Number ')' EOF)+)?"`
 	Offset   number    `parser:"(('+' | ':') @Number)?"`
-	After    *fileLine `parser:"('in' @@)?"`
+	After    *fileLine `parser:"( ('in' | '(') @@"`
+	Cut      bool      `parser:"| @'in' EOF )?"`
+}
+
+func (s *location) unfinished() bool {
+	open := 0
+	for _, t := range s.Function {
+		open += strings.Count(t.Value, "(") + strings.Count(t.Value, "<") - strings.Count(t.Value, ")") - strings.Count(t.Value, ">")
+	}
+	return s.Cut || s.In && s.Function == nil || open > 0 && !captured(&s.Offset) && s.After == nil
 }
 
 // kernel.cu:6: before a function
@@ -82,17 +93,10 @@ func (s *location) convincing() bool { return captured(&s.PC) || captured(&s.Off
 
 // at scale(float *)+0x110 in late_memcpy.cu:12
 type locationLine struct {
-	At   location `parser:"'at' (?! ':') @@"`
-	Rest bool     `parser:"@('in' EOF)?"`
+	At location `parser:"'at' (?! ':') @@"`
 }
 
-func (s *locationLine) unfinished() bool {
-	open := 0
-	for _, t := range s.At.Function {
-		open += strings.Count(t.Value, "(") - strings.Count(t.Value, ")")
-	}
-	return s.Rest || open > 0 && !captured(&s.At.Offset)
-}
+func (s *locationLine) unfinished() bool { return s.At.unfinished() }
 
 func (s *locationLine) apply(a *assembler, l *line) {
 	if !l.marked && !s.At.convincing() {
@@ -118,7 +122,7 @@ func (s *threadLine) apply(a *assembler, l *line) {
 // Access to 0x7f30d88c3680 is out of bounds
 type addressLine struct {
 	Address number `parser:"('Address' | ('Access' | 'Barrier') ('at' | 'to')) @Number ('in' 'CTA' ~'is'*)?"`
-	Problem text   `parser:"('is' @(~EOF+))?"`
+	Problem text   `parser:"('is' @('out' 'of' 'bounds' | 'misaligned' | ~EOF+))?"`
 }
 
 func (s *addressLine) apply(a *assembler, l *line) {
@@ -215,6 +219,8 @@ type deviceFrameLine struct {
 	At location `parser:"'Device' 'Frame' ':' @@"`
 }
 
+func (s *deviceFrameLine) unfinished() bool { return s.At.unfinished() }
+
 func (s *deviceFrameLine) apply(a *assembler, l *line) {
 	r := a.detailed()
 	if r == nil || len(r.Host) > 0 {
@@ -286,12 +292,19 @@ func (a *assembler) hostStack() *[]Frame {
 	return nil
 }
 
-// in /usr/lib64/libcuda.so.1, under a host frame
+// in /usr/lib64/libcuda.so.1, under a host frame; or the wrapped end of a location
 type moduleLine struct {
-	Module text `parser:"'in' @(~EOF+)"`
+	At     *fileLine `parser:"'in' ( (?= ~(':' Number)+ ':' Number EOF) @@"`
+	Module text      `parser:"     | @(~EOF+) )"`
 }
 
 func (s *moduleLine) apply(a *assembler, l *line) {
+	if l.start > 0 && !isModulePath(l.text(s.Module)) {
+		return
+	}
+	if r := a.detailed(); r != nil && len(r.Host) == 0 && len(r.Stack) > 0 && r.Stack[len(r.Stack)-1].File == "" {
+		s.At.place(l, &r.Stack[len(r.Stack)-1])
+	}
 	if stack := a.hostStack(); stack != nil && len(*stack) > 0 {
 		if frame, module := &(*stack)[len(*stack)-1], l.text(s.Module); frame.Module == "" && (l.marked || isModulePath(module)) {
 			frame.Module = module

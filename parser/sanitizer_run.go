@@ -12,7 +12,7 @@ func sanitizerRunRules() []*rule {
 		opening[targetLine](anywhere, "Target application"),
 		opening[crashedLine](anywhere, "Error: process didn"),
 		opening[uncheckedLine](anywhere, "Internal Sanitizer", "Internal Memcheck", "No CUDA-MEMCHECK",
-			"Error: No attachable", "Error: Target application"),
+			"Error: No attachable", "Error: Target application", "Error: Device not supported", "Error: Failed to initialize WDDM"),
 		opening[driverDetailLine](nearby, "CUDA API"),
 		opening[complaintLine](nearby, "Error:", "Warning:"),
 	}
@@ -112,7 +112,7 @@ func (s *crashedLine) apply(a *assembler, l *line) {
 
 // Error: No attachable process found. compute-sanitizer timed-out.
 type uncheckedLine struct {
-	Text text `parser:"@( ( 'Internal' ('Sanitizer' | 'Memcheck') | 'No' 'CUDA' '-' 'MEMCHECK' | 'Error' ':' ('No' 'attachable' | 'Target' 'application') ) ~EOF* )"`
+	Text text `parser:"@( ( 'Internal' ('Sanitizer' | 'Memcheck') | 'No' 'CUDA' '-' 'MEMCHECK' | 'Error' ':' ('No' 'attachable' | 'Target' 'application' | 'Device' 'not' 'supported' | 'Failed' 'to' 'initialize' 'WDDM') ) ~EOF* )"`
 }
 
 func (s *uncheckedLine) apply(a *assembler, l *line) {

@@ -3,6 +3,7 @@ package parser
 import (
 	"bytes"
 	"encoding/xml"
+	"regexp"
 	"strings"
 )
 
@@ -16,6 +17,8 @@ const (
 	maxXMLRecord   = 1 << 20
 	maxXMLRanks    = 16
 )
+
+var xmlTag = regexp.MustCompile(`</?[A-Za-z]+/?>`)
 
 type xmlRecord struct {
 	Kind    string      `xml:"kind"`
@@ -90,8 +93,8 @@ func (a *assembler) takeXML(part []byte) {
 		return
 	}
 	// Text before a line's first tag is a prefix.
-	if start := bytes.IndexByte(part, '<'); start >= 0 {
-		a.xml = append(a.xml, part[start:]...)
+	if start := xmlTag.FindIndex(part); start != nil {
+		a.xml = append(a.xml, part[start[0]:]...)
 	}
 	const maxLines = 10_000
 	if bytes.HasSuffix(part, []byte(xmlRecordEnd)) || len(a.xml) > maxXMLRecord || a.reader.number-a.line > maxLines {
@@ -110,8 +113,7 @@ func (a *assembler) dropXML() {
 	_ = decoder.Decode(&record) // a cut record keeps the fields before the cut
 	a.xml = nil
 	a.reader.xmlRanks--
-	if record.Kind != "" && record.Text != "" {
-		a.xmlCount++
+	if a.xmlCount++; record.Kind != "" && record.Text != "" {
 		a.applyXML(&record)
 	}
 }

@@ -2,17 +2,19 @@ package parser
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 )
 
 // A heldLine is a statement that a terminal, a mail program or cuda-gdb seems
 // to have wrapped. It waits for the rest.
 type heldLine struct {
-	line  *line
-	body  []byte
-	first int // its line number
-	width int // of its last part
-	parts int
+	line   *line
+	body   []byte
+	first  int // its line number
+	indent int // where its text starts
+	width  int // of its last part
+	parts  int
 }
 
 const (
@@ -20,37 +22,56 @@ const (
 	maxWrappedSize  = 8 << 10
 	// A terminal cuts at its margin, even inside a word. Mail cuts at a space, and earlier.
 	narrowestTerminal = 79
+	narrowestMail     = 50
 )
 
 // unwrap joins l to the line that a holds, or holds l. It returns l if that is a line of its own.
 func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
-	p := splitPrefix(raw)
-	body := bytes.TrimSpace(raw[p.end:])
-	if held := a.held; held != nil && len(body) > 0 && !l.startsAfresh() {
-		if held.width < narrowestTerminal || bytes.HasSuffix(raw[:p.end], []byte("  ")) || endsInKeyword(held.line) {
-			held.body = append(held.body, ' ')
-		}
-		held.body, held.width = append(held.body, body...), len(raw)
-		joined := r.parse(held.body, prefix{marked: held.line.marked})
-		if joined.rule == held.line.rule {
-			held.line = joined
-		}
-		if held.parts++; !held.line.unfinished || held.parts == maxWrappedParts || len(held.body) > maxWrappedSize {
-			r.release(a)
-		}
+	p := splitPrefix(raw, r.learned)
+	if held := a.held; held != nil && !l.marked && held.parts < maxWrappedParts {
+		held.parts++
 		r.attend()
-		return nil
+		if held.admits(l) && r.join(held, raw, p) {
+			if !held.line.unfinished || len(held.body) > maxWrappedSize {
+				r.release(a)
+			}
+			return nil
+		}
+		if l.statement == nil || l.start > 0 && l.rule.reach == nearby && !isDebuggerFrame(l) && isDebuggerFrame(held.line) {
+			return nil // program output, or an empty line
+		}
 	}
 	r.release(a)
-	if !l.unfinished || len(body) > maxWrappedSize {
+	if !l.unfinished || len(raw) > maxWrappedSize || isDebuggerFrame(l) && !a.debugger.active {
 		return l
 	}
 	// l is a template, whose numbers the next line can overwrite.
 	own := *l
 	own.numbers = slices.Clone(l.numbers)
-	a.held = &heldLine{line: &own, body: slices.Clone(body), first: r.number, width: len(raw)}
+	a.held = &heldLine{line: &own, body: slices.Clone(bytes.TrimSpace(raw[p.end:])), first: r.number, indent: p.end, width: len(raw)}
 	r.attend()
 	return nil
+}
+
+// join adds raw to the held line if it completes it, or looks like the middle of a wrapped line.
+func (r *reader) join(held *heldLine, raw []byte, p prefix) bool {
+	body, indented := bytes.TrimSpace(raw[p.end:]), p.end > held.indent+1
+	// A frame without line information is whole once its arguments are closed.
+	closed := bytes.HasSuffix(held.body, []byte(")")) && bytes.Count(held.body, []byte("(")) == bytes.Count(held.body, []byte(")"))
+	if len(body) == 0 || closed && isDebuggerFrame(held.line) && !afterArguments.Match(body) {
+		return false
+	}
+	var gap []byte
+	if held.width < narrowestTerminal || indented || endsInKeyword(held.line) {
+		gap = []byte(" ")
+	}
+	text := slices.Concat(held.body, gap, body)
+	joined := r.parse(text, prefix{marked: held.line.marked})
+	if joined.rule != held.line.rule || joined.unfinished && !indented && len(body) < narrowestMail && !afterArguments.Match(body) {
+		return false
+	}
+	held.line, held.body, held.width = joined, text, len(raw)
+	return true
 }
 
 // release applies the line that a holds, as it stands.
@@ -61,18 +82,28 @@ func (r *reader) release(a *assembler) {
 	}
 }
 
-// startsAfresh says that l cannot be the rest of another line.
-func (l *line) startsAfresh() bool {
-	if l.marked || l.rule == nil {
-		return l.marked
-	}
+// admits says that l is not plainly a line of its own.
+func (h *heldLine) admits(l *line) bool {
 	switch l.statement.(type) {
-	case *numberedFrame, *addressedFrame, *threadLine:
-		return l.start == 0
+	case nil:
+		return true
+	case *numberedFrame, *addressedFrame:
+		return l.start > 0
 	case *errorLine:
-		return false
+		_, quotesError := h.line.statement.(*apiHeadline)
+		return quotesError
 	}
-	return l.rule.reach == anywhere
+	return l.rule.reach == nearby
+}
+
+var afterArguments = regexp.MustCompile(`^(at\s|at$|from\s|[<>(:,])`)
+
+func isDebuggerFrame(l *line) bool {
+	switch l.statement.(type) {
+	case *numberedFrame, *addressedFrame, *bareFrame:
+		return true
+	}
+	return false
 }
 
 func endsInKeyword(l *line) bool { return l.tokens[len(l.tokens)-1].symbol >= firstKeyword }

@@ -28,7 +28,7 @@ func markdownOf(d *cause.Diagnosis) string {
 	add("", d.Account...)
 	for _, f := range shown(d) {
 		add("#### Also: ", headline(f))
-		add("", brief(f))
+		add("", brief(f, d.Cause))
 	}
 	add("", notShown(d))
 	add("", asides(d)...)

@@ -66,9 +66,9 @@ func paragraphs(f *cause.Finding) []string {
 }
 
 // brief tells a lesser finding: what happened and how it stands to the cause.
-func brief(f *cause.Finding) string {
+func brief(f, main *cause.Finding) string {
 	var lastNote string
-	if len(f.Notes) > 0 {
+	if len(f.Notes) > 0 && !slices.Contains(main.Notes, f.Notes[len(f.Notes)-1]) {
 		lastNote = f.Notes[len(f.Notes)-1]
 	}
 	return joinSentences(f.Explanation, whereInLog(f), howOften(f), callPath(f), lastNote)
@@ -115,7 +115,7 @@ func plural(n int, noun string) string {
 // callPath says how the program got there, where that adds to the headline.
 func callPath(f *cause.Finding) string {
 	var inside, caller string
-	if f.Function != "" && f.Function != f.Kernel && f.Kernel != "" {
+	if f.Function != "" && f.Function != "operator()" && f.Function != f.Kernel && f.Kernel != "" {
 		inside = "The fault is inside " + f.Function + "."
 	}
 	if c := f.Caller; c != nil && (c.File != "" || c.Function != "main" && c.Function != f.Kernel || !f.OnDevice) {
@@ -140,45 +140,80 @@ func describeFrame(frame *parser.Frame) string {
 	return frame.Function + " at " + fileLine(*frame)
 }
 
-// echoSentence sums up the errors that only repeat a fault.
-func echoSentence(d *cause.Diagnosis) string {
-	const most = 8
-	var names []string
-	counts, total := map[string]int{}, 0
+// echoSentences sum up the errors that only repeat a fault: those a tool caught, then those that were printed.
+func echoSentences(d *cause.Diagnosis) string {
+	var caught, printed counter
+	when := "later"
 	for _, echo := range d.FollowOn {
-		name := cmp.Or(echo.Call, echo.Error)
-		if echo.From != "" && !strings.HasPrefix(name, "Xid") {
-			name = echo.From + "'s message"
+		if echo.From == "" || strings.HasPrefix(echo.Error, "Xid") {
+			caught.add(cmp.Or(echo.Call, echo.Error), echo.Count)
+		} else {
+			printed.add(echo.From, echo.Count)
 		}
-		if counts[name] == 0 {
-			names = append(names, name)
+		if d.Cause == nil || echo.Log != d.Cause.Log || echo.LogLine < d.Cause.LogLine {
+			when = "other"
 		}
-		counts[name] += echo.Count
-		total += echo.Count
 	}
-	if total == 0 || d.Cause == nil && total == 1 {
+	if d.Cause == nil {
+		if total := caught.total + printed.total; total > 1 {
+			return "The log has " + plural(total, "such error") + "."
+		}
 		return ""
 	}
-	for i, name := range names {
-		if counts[name] > 1 {
-			names[i] = fmt.Sprintf("%s (%s)", name, humanize.Comma(int64(counts[name])))
+	only := func(n int) string {
+		if len(d.OtherFindings) > 0 {
+			return " only " + english.PluralWord(n, "follows", "follow") + " from these"
 		}
+		return " only " + english.PluralWord(n, "repeats", "repeat") + " this one"
 	}
-	if len(names) > most {
-		names = append(names[:most], "and others")
+	messages := plural(printed.total, "message") + " from " + english.WordSeries(printed.names, "and")
+	switch first := plural(caught.total, when+" error") + only(caught.total) + ": " + caught.String() + "."; {
+	case caught.total > 0 && printed.total > 0:
+		return first + " So " + english.PluralWord(printed.total, "does", "do") + " " + messages + "."
+	case caught.total > 0:
+		return first
+	case printed.total > 0:
+		return messages + only(printed.total) + "."
 	}
-	lead := plural(total, "other error") + " only " + english.PluralWord(total, "repeats", "repeat") + " this one"
-	if d.Cause == nil {
-		lead = "The log has " + plural(total, "such error")
-	} else if len(d.OtherFindings) > 0 {
-		lead = plural(total, "other error") + " only " + english.PluralWord(total, "follows", "follow") + " from these"
+	return ""
+}
+
+// A counter counts names, in the order in which they first came.
+type counter struct {
+	names  []string
+	counts map[string]int
+	total  int
+}
+
+func (c *counter) add(name string, n int) {
+	if c.counts == nil {
+		c.counts = map[string]int{}
 	}
-	return lead + ": " + strings.Join(names, ", ") + "."
+	if _, seen := c.counts[name]; !seen {
+		c.names = append(c.names, name)
+	}
+	c.counts[name] += n
+	c.total += n
+}
+
+func (c *counter) String() string {
+	const most = 8
+	var parts []string
+	for _, name := range c.names[:min(len(c.names), most)] {
+		if n := c.counts[name]; n > 1 {
+			name += " (" + humanize.Comma(int64(n)) + ")"
+		}
+		parts = append(parts, name)
+	}
+	if len(c.names) > most {
+		parts = append(parts, "and others")
+	}
+	return strings.Join(parts, ", ")
 }
 
 // asides are the paragraphs on what may be ignored, and on the ranks.
 func asides(d *cause.Diagnosis) (all []string) {
-	if echoes := echoSentence(d); echoes != "" {
+	if echoes := echoSentences(d); echoes != "" {
 		all = append(all, echoes)
 	}
 	if len(d.FailedRanks) > 0 && (d.Cause == nil || !slices.Equal(d.FailedRanks, d.Cause.Ranks)) {

@@ -40,7 +40,7 @@ func textOf(d *cause.Diagnosis, color bool) string {
 	for _, f := range shown(d) {
 		p.WriteString("\n")
 		p.line("  Also: ", bold, headline(f))
-		p.wrap("    ", "    ", brief(f))
+		p.wrap("    ", "    ", brief(f, d.Cause))
 	}
 	p.paragraphs("", append([]string{notShown(d)}, asides(d)...))
 	p.paragraphs("Note: ", d.Caveats)
@@ -70,10 +70,15 @@ func (p *page) paragraphs(label string, texts []string) {
 	}
 }
 
+// A tie is a space at which no line is broken.
+const tie = "\u00a0"
+
+var tieNumbers = strings.NewReplacer("Log line ", "Log"+tie+"line"+tie, "Line ", "Line"+tie, " = ", tie+"="+tie, " ≥ ", tie+"≥"+tie)
+
 func (p *page) wrap(first, rest, text string) {
 	if text != "" {
-		wrapped := wordwrap.WrapString(TerminalSafe(text), uint(textWidth-len(first)))
-		p.WriteString(first + strings.ReplaceAll(wrapped, "\n", "\n"+rest) + "\n")
+		wrapped := wordwrap.WrapString(tieNumbers.Replace(TerminalSafe(text)), uint(textWidth-len(first)))
+		p.WriteString(first + strings.NewReplacer("\n", "\n"+rest, tie, " ").Replace(wrapped) + "\n")
 	}
 }
 

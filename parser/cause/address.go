@@ -106,6 +106,10 @@ func (t *tally) addressMeaning() string {
 		return "Probably an index outside a local array."
 	case t.isOutOfRange():
 		return "Probably an index outside a shared or local array, or a launch with too little dynamic shared memory."
+	case t.nullArgument != "" && t.Address == nil:
+		return fmt.Sprintf("The argument %s is a null pointer, which is probably why.", t.nullArgument)
+	case t.Address == nil && t.lastBlockAxis() != "":
+		return fmt.Sprintf("That is the grid's last block in %s: probably a bounds check is missing there.", t.lastBlockAxis())
 	case t.Address == nil || t.Allocation == nil || t.problem != "out of bounds":
 		return ""
 	case t.wrapped32():
@@ -139,4 +143,15 @@ func (t *tally) wrapped32() bool {
 func (t *tally) startsAnotherBuffer() bool {
 	const alignment = 256
 	return t.Count > 1 && t.Thread != nil && *t.Thread == parser.Dim3{} && *t.Block == parser.Dim3{} && *t.Address%alignment == 0
+}
+
+// lastBlockAxis names an axis on which the fault is in the last of too many blocks for chance.
+func (t *tally) lastBlockAxis() string {
+	const enough = 16
+	for axis, name := range axisNames {
+		if t.Block != nil && t.GridDim != nil && t.precision != imprecise && t.GridDim[axis] >= enough && t.Block[axis] == t.GridDim[axis]-1 {
+			return name
+		}
+	}
+	return ""
 }

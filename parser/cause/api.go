@@ -21,7 +21,7 @@ type probe struct {
 var probes = []probe{
 	{
 		[]string{"cudaErrorInvalidValue", "cudaErrorDeviceUninitialized", "cudaErrorInitializationError"},
-		[]string{"cuPointerGetAttribute", "cudaPointerGetAttributes", "cuCtxGetDevice", "cuMemRetainAllocationHandle"},
+		[]string{"cuPointerGetAttribute", "cudaPointerGetAttributes", "cuMemRetainAllocationHandle"},
 		[]string{"mpi", "libopen-pal", "libuc", "libfabric", "libpami", "libhcoll"},
 		"MPI tests whether a pointer is on the GPU, and expects this for one that is not",
 	},
@@ -30,6 +30,13 @@ var probes = []probe{
 	{
 		[]string{"cudaErrorNoKernelImageForDevice", "cudaErrorInvalidDeviceFunction"}, []string{"cudaFuncGetAttributes", "cudaFuncSetAttribute"}, []string{"nccl"},
 		"NCCL probes kernels that were not built for this GPU, and skips them",
+	},
+	{[]string{"cudaErrorDeviceUninitialized"}, []string{"cuCtxGetDevice"}, nil, "the caller tests whether a context exists yet"},
+	{[]string{"cudaErrorInvalidValue"}, []string{"cudaHostGetFlags"}, nil, "probably a test of whether host memory is pinned"},
+	{[]string{"cudaErrorSymbolNotFound"}, []string{"cuModuleGetGlobal"}, []string{"libgomp"}, "GCC's offloading looks for an optional symbol"},
+	{
+		[]string{"cudaErrorInvalidValue"}, []string{"cuFuncSetAttribute"}, []string{"cuda_utils", "triton", "cute_dsl", "cutlass_ir"},
+		"probably the kernel loader trying an attribute that it can do without",
 	},
 	{[]string{"cudaErrorSymbolNotFound", "cudaErrorInvalidValue"}, []string{"cuGetProcAddress"}, nil, "a library looks for an optional driver function"},
 	{
@@ -47,6 +54,11 @@ func harmless(err, call string, host []parser.Frame) string {
 		if p.callers == nil || slices.ContainsFunc(host, p.isCaller) {
 			return p.reason
 		}
+	}
+	// Without a stack that leaves the driver, the call alone has to tell.
+	if slices.Contains(probes[0].errors, err) && hasAnyPrefix(call, "cuPointerGetAttribute") &&
+		!slices.ContainsFunc(host, func(frame parser.Frame) bool { return !strings.Contains(frame.Module, "libcuda") }) {
+		return "probably a test of whether a pointer is on the GPU, as MPI makes"
 	}
 	return ""
 }
@@ -116,7 +128,7 @@ func (e *evidence) takeSticky(r *run, err parser.Error, message Message, stack [
 }
 
 func (e *evidence) echo(r *run, message Message, span parser.Span) {
-	r.faulted = true
+	r.faulted, r.reported = true, r.reported || message.From == ""
 	e.echoes.add(placed(message, r, span))
 }
 

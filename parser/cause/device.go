@@ -2,6 +2,7 @@ package cause
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -124,7 +125,7 @@ func kindOfException(name string) Kind {
 		{Trap, []string{"trap", "breakpoint"}},
 		{Barrier, []string{"barrier"}},
 		{Leak, []string{"leak"}},
-		{InvalidAddress, []string{"address", "mmu fault", "out of bounds", "memory access", "not present", "tensor memory", "illegal access", "shared memory"}},
+		{InvalidAddress, []string{"address", "mmu", "out of bounds", "memory access", "not present", "tensor memory", "illegal access", "shared memory"}},
 	} {
 		if containsAny(name, row.signs...) {
 			return row.kind
@@ -163,6 +164,9 @@ func (e *evidence) takeAssert(r *run, assert *parser.Assert) {
 func (e *evidence) fromException(exception *parser.Exception) *tally {
 	t := e.fromHalt(kindOfException(exception.Name), &exception.Halt, exception.Trigger)
 	t.Tool, t.Error = string(exception.Tool), exception.Name
+	if exception.Space != "" {
+		t.Space, t.Address = exception.Space, new(exception.Address)
+	}
 	switch scope, _, _ := strings.Cut(exception.Name, " "); {
 	case exception.Autostep || scope == "Lane" || t.Kind == Assert:
 	case scope == "Device" || scope == "Cluster" || exception.Name == "Warp Shared Memory Issue":
@@ -204,11 +208,16 @@ func (e *evidence) fromHalt(kind Kind, halt *parser.Halt, trigger []parser.Frame
 	} else if t.File == stop.File {
 		t.stopLine = stop.Line
 	}
+	if null := nullArgument.FindStringSubmatch(halt.Arguments); null != nil {
+		t.nullArgument = clip(null[1])
+	}
 	if halt.Launch != (parser.Launch{}) {
 		t.GridDim, t.BlockDim = new(halt.Launch.Grid), new(halt.Launch.Block)
 	}
 	return t
 }
+
+var nullArgument = regexp.MustCompile(`(\w+)=0x0\b`)
 
 func (e *evidence) takeStop(r *run, stop *parser.Stop) {
 	if isTrap(stop) {

@@ -13,12 +13,20 @@ func (e *evidence) diagnose() *Diagnosis {
 	tallies := e.merged()
 	sortByCause(tallies)
 	d := NewDiagnosis(Inconclusive, "")
-	if e.ranClean() && !slices.ContainsFunc(tallies, func(t *tally) bool { return !t.printed || t.Kind == Hardware }) {
+	onlyPrinted := !slices.ContainsFunc(tallies, func(t *tally) bool { return !t.printed || t.Kind == Hardware })
+	if e.ranClean() && onlyPrinted {
 		for _, t := range tallies {
 			e.noise.add(Message{Error: t.Error, Call: t.Call, From: t.Tool, Count: t.Count, Log: t.Log, LogLine: t.LogLine,
 				Reason: "the program printed it and went on, and the tool saw no error"})
 		}
 		tallies, e.failedRanks = nil, nil
+	}
+	// What a program printed and survived is not why a kernel failed later.
+	if e.sticky.Name != "" && onlyPrinted {
+		for _, t := range tallies {
+			d.Caveats = append(d.Caveats, fmt.Sprintf("The program also printed %s at log line %d, which may be unrelated.", t.Error, t.LogLine))
+		}
+		tallies = nil
 	}
 	d.FollowOn, d.Noise, d.FailedRanks = append(d.FollowOn, e.echoes.list...), append(d.Noise, e.noise.list...), e.failedRanks
 	switch {
@@ -133,7 +141,10 @@ func (e *evidence) reportInconclusive(d *Diagnosis) {
 	default:
 		d.Summary = "no CUDA error or tool output in " + count(e.lines, "line")
 	}
-	if len(e.failures) == 0 && len(d.Account) == 0 {
+	for _, detail := range e.details {
+		d.Account = append(d.Account, "The driver says: "+sentence(detail))
+	}
+	if len(e.failures) == 0 && len(d.Account) == 0 && len(d.Noise) == 0 {
 		d.Account = []string{"Asserts and most errors go to stderr: capture it too, with 2>&1."}
 	}
 	d.NextSteps = append(d.NextSteps, e.tryEveryTool())
@@ -141,12 +152,11 @@ func (e *evidence) reportInconclusive(d *Diagnosis) {
 
 func (e *evidence) explainEchoes(echoes []Message) []string {
 	first := echoes[slices.IndexFunc(echoes, func(m Message) bool { return m.Error == e.sticky.Name || m == echoes[len(echoes)-1] })]
-	where := "The call that reported it"
-	if first.Call != "" {
-		where = first.Call
-	}
+	where := cmp.Or(first.Call, "The call")
 	if caller := first.Caller; caller != nil && caller.File != "" {
-		where += fmt.Sprintf(" (%s:%d)", caller.File, caller.Line)
+		where += fmt.Sprintf(" at %s:%d", caller.File, caller.Line)
+	} else if first.Call == "" {
+		where += " that reported it"
 	}
 	account := []string{fmt.Sprintf("%q is what every CUDA call returns once a kernel has failed. %s is only where the program noticed.",
 		cmp.Or(e.sticky.Text, e.sticky.Name), where)}
@@ -180,7 +190,8 @@ func (e *evidence) faultCaveats(t *tally) (caveats []string) {
 	add(e.unprinted > 0, "The tool's print limit hid %s, so counts and patterns cover only those printed. --print-limit 0 prints all.", count(e.unprinted, "more error"))
 	add(e.dropped > 0, "Only the first %d sites of each kind are kept; %s at other sites went unlisted.", MaxFindings, count(e.dropped, "report"))
 	add(e.sticky.Name != "" && !t.OnDevice && t.Kind != Hardware, "A kernel also failed (%s), and the log does not say which. This finding need not be why.", e.sticky.Name)
-	add(e.cut > 0 && e.finished == 0, "The log ends before the tool's summary, so there may be more.")
+	add(t.Kind == APIError && slices.Contains(e.failures, "SIGSEGV"), "The program then crashed on the host, with SIGSEGV.")
+	add(e.cut > 0 && e.finished == 0 && len(e.failures) == 0, "The log ends before the tool's summary, so there may be more.")
 	if clean := slices.DeleteFunc(slices.Clone(e.cleanRanks), func(rank string) bool { return slices.Contains(e.failedRanks, rank) }); len(t.Ranks) > 0 && len(clean) > 0 {
 		t.Notes = append(t.Notes, fmt.Sprintf("The tool found nothing in %s.", RankList(clean)))
 	}

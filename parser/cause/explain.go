@@ -26,6 +26,9 @@ func (t *tally) title() string {
 // fault names what went wrong in a few words.
 func (t *tally) fault() string {
 	access := string(cmp.Or(t.Access, "access"))
+	if t.Access == parser.Atomic {
+		access = "atomic access"
+	}
 	if t.Space == parser.Shared || t.Space == parser.Local {
 		access = string(t.Space) + "-memory " + access
 	}
@@ -74,7 +77,7 @@ func (t *tally) badAddress(access string) string {
 	case t.class == parser.UseBeforeAlloc:
 		return "use before allocation"
 	case t.class == parser.ManagedFault:
-		return "bad " + access + " of managed memory"
+		return "bad access to managed memory"
 	case t.isNull():
 		return "null-pointer " + access
 	case strings.HasPrefix(t.problem, "not "):
@@ -202,9 +205,9 @@ func (t *tally) explainBuffer() string {
 		if t.Count > 1 {
 			return count(t.Count, "allocation") + " were never freed."
 		}
-		return "One allocation was never freed: " + strings.TrimSpace(buffer+" "+t.Error) + "."
+		return "Nothing freed " + strings.TrimSpace(buffer+" "+t.Error) + "."
 	case parser.UnusedMemory:
-		return fmt.Sprintf("Nothing ever wrote that much of %s.", buffer)
+		return fmt.Sprintf("That much of %s was never written, so it could be smaller.", buffer)
 	case parser.UninitializedCopy:
 		if t.Address == nil || t.Allocation == nil {
 			return "The host copied device memory that nothing had written."

@@ -66,7 +66,7 @@ func (e *evidence) locate(t *tally, stack []parser.Frame) {
 		}
 	}
 	// The compiler names the kernel that it copied a function for: "[clone kernel(int *)] helper(int *)".
-	if rest, cloned := strings.CutPrefix(t.Signature, "[clone "); cloned {
+	if rest, cloned := strings.CutPrefix(demangledClone(t.Signature), "[clone "); cloned {
 		t.Signature, _, _ = strings.Cut(rest, "] ")
 		t.Kernel = e.names.bare(t.Signature)
 	}
@@ -79,6 +79,13 @@ func (e *evidence) locate(t *tally, stack []parser.Frame) {
 	if e.isLauncher(t) {
 		t.launcher, t.Functor = true, functorOf(t.Signature)
 	}
+}
+
+func demangledClone(function string) string {
+	if strings.HasPrefix(function, "$") {
+		return parser.Demangle(function)
+	}
+	return function
 }
 
 // isInternal knows the functions that the compiler and the driver add, and the names that stand for none.
@@ -154,7 +161,7 @@ func (e *evidence) userFrame(stack []parser.Frame, kernel string) *parser.Frame 
 		at = slices.IndexFunc(stack, func(frame parser.Frame) bool {
 			name := e.names.bare(frame.Function)
 			// The host function that launches a kernel has the kernel's name.
-			return name != "" && name != kernel && !isPython(frame) && !hasAnyPrefix(name, "operator") && !libraryFunction.MatchString(name) &&
+			return name != "" && name != kernel && !isPython(frame) && (frame.File == "" || !e.inToolkit(&frame)) && !hasAnyPrefix(name, "operator") && !libraryFunction.MatchString(name) &&
 				!libraryModule.MatchString(baseName(frame.Module)) && !slices.Contains(libraryNamespaces, e.names.namespace(frame.Function))
 		})
 	}

@@ -3,6 +3,7 @@ package cause
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,10 +24,8 @@ type identity struct {
 
 func (f *Finding) identity() identity {
 	id := identity{kind: f.Kind, kernel: f.Kernel, site: f.site(), access: f.Access, functor: f.Functor}
-	if f.Kind == Race && len(f.Conflicts) > 0 {
-		// Either side of a race can be reported first.
-		other := siteOf(f.Conflicts[0].File, f.Conflicts[0].Line, f.Function)
-		id.site, id.detail, id.access = min(id.site, other), max(id.site, other), ""
+	if f.Kind == Race {
+		id.site, id.access = f.writingSite(), ""
 	} else if id.kernel == "" && id.site == "" {
 		id.detail = f.Error + " " + f.Call
 	} else if f.Kind == Assert {
@@ -40,6 +39,20 @@ func (f *Finding) identity() identity {
 }
 
 func (f *Finding) site() string { return siteOf(f.File, f.Line, f.Function) }
+
+// writingSite stands for a race, either side of which can be reported first.
+func (f *Finding) writingSite() string {
+	var sites []string
+	for _, side := range append([]Conflict{{f.Access, f.File, f.Line}}, f.Conflicts[:min(len(f.Conflicts), 1)]...) {
+		if side.Access != parser.Read {
+			sites = append(sites, siteOf(side.File, side.Line, f.Function))
+		}
+	}
+	if len(sites) == 0 {
+		return f.site()
+	}
+	return slices.Min(sites)
+}
 
 func siteOf(file string, line int, function string) string {
 	if file == "" {

@@ -2,6 +2,7 @@ package cause
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -28,25 +29,33 @@ func (t *tally) pattern() string {
 	return strings.Join(sentences, " ")
 }
 
-// sharedCoordinates also returns the axis, if any, on which only the later threads of one block fail.
+var axisNames = []string{"x", "y", "z"}
+
+// sharedCoordinates lists the bounds that every report keeps. If on some axis
+// only the later threads of one block fail, that edge is all that it lists:
+// the other axes are then an accident of which reports came first.
 func (t *tally) sharedCoordinates() (facts []string, edge int) {
-	edge = -1
-	for axis, name := range []string{"x", "y", "z"} {
+	for axis, name := range slices.Backward(axisNames) {
+		var block, thread []string
 		oneBlock := t.low.Block[axis] == t.high.Block[axis]
-		if oneBlock && (t.low.Block[axis] > 0 || axis == 0) {
-			facts = append(facts, fmt.Sprintf("blockIdx.%s = %d", name, t.low.Block[axis]))
+		if oneBlock {
+			block = []string{fmt.Sprintf("blockIdx.%s = %d", name, t.low.Block[axis])}
 		}
 		switch low, high := t.low.Thread[axis], t.high.Thread[axis]; {
 		case low == high && (low > 0 || axis == 0):
-			facts = append(facts, fmt.Sprintf("threadIdx.%s = %d", name, low))
+			thread = []string{fmt.Sprintf("threadIdx.%s = %d", name, low)}
 		case low > 0:
-			facts = append(facts, fmt.Sprintf("threadIdx.%s ≥ %d", name, low))
+			thread = []string{fmt.Sprintf("threadIdx.%s ≥ %d", name, low)}
 			if oneBlock {
-				edge = axis
+				return append(block, thread...), axis
 			}
 		}
+		if t.low.Block[axis] == 0 {
+			block = nil // it may be the only block
+		}
+		facts = slices.Concat(block, thread, facts)
 	}
-	return facts, edge
+	return facts, -1
 }
 
 func (t *tally) question(edge int) string {

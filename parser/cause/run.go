@@ -20,6 +20,7 @@ type run struct {
 	failed         bool
 	unchecked      bool
 	faulted        bool // it has a finding or an echo
+	reported       bool // and the program did not merely print it
 	poisoned       bool // a kernel has failed, and so will every later call
 
 	lastError    string // cudaGetLastError reads it back
@@ -83,7 +84,7 @@ func (e *evidence) endRun(r *run) {
 	e.cut += max(r.started-r.ended, 0)
 	e.debugged = e.debugged || r.exited
 	e.mostRuns = max(e.mostRuns, r.number)
-	if !r.faulted {
+	if !r.reported {
 		e.unexplained += max(r.counted-r.harmless, 0)
 	}
 	if r.faulted {

@@ -122,7 +122,7 @@ func (t *tally) breakpoint() string {
 	var conditions []string
 	for i, index := range []*parser.Dim3{t.Block, t.Thread} {
 		highest := []parser.Dim3{t.high.Block, t.high.Thread}[i]
-		for axis, name := range []string{"x", "y", "z"} {
+		for axis, name := range axisNames {
 			if axis == 0 || highest[axis] > 0 {
 				conditions = append(conditions, fmt.Sprintf("%s.%s == %d", []string{"blockIdx", "threadIdx"}[i], name, index[axis]))
 			}

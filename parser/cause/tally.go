@@ -12,14 +12,15 @@ type tally struct {
 	input     int
 	firstLine int // of any view of it
 
-	class     parser.Class // of a sanitizer's report
-	problem   string       // its words on the address
-	errorKind parser.ErrorClass
-	warning   bool
-	hazards   int
-	process   string // that an Xid names
-	precision precision
-	stopLine  int // where cuda-gdb's stop frame differs from the exception
+	class        parser.Class // of a sanitizer's report
+	problem      string       // its words on the address
+	errorKind    parser.ErrorClass
+	warning      bool
+	hazards      int
+	process      string // that an Xid names
+	precision    precision
+	stopLine     int    // where cuda-gdb's stop frame differs from the exception
+	nullArgument string // one that cuda-gdb shows as 0x0
 	// partial says that the report could be a poorer view of another finding.
 	partial bool
 	printed bool // only the program's own error message shows it
@@ -82,7 +83,11 @@ func (e *evidence) count(r *run, report *tally, span parser.Span, sample placedS
 		}
 	} else if t != nil {
 		t.warning = t.warning && report.warning
-		t.addConflicts(report.Conflicts)
+		if report.site() == t.site() && report.Access == t.Access {
+			t.addConflicts(report.Conflicts)
+		} else if t.Kind == Race && (report.Access != parser.Read || t.Access != parser.Read) {
+			t.addConflicts([]Conflict{{report.Access, report.File, report.Line}})
+		}
 	}
 	e.recount(r, t, sample)
 	return t
@@ -90,7 +95,7 @@ func (e *evidence) count(r *run, report *tally, span parser.Span, sample placedS
 
 // recount is all that a flood pays for each report.
 func (e *evidence) recount(r *run, t *tally, sample placedSample) {
-	r.faulted = true
+	r.faulted, r.reported = true, r.reported || t == nil || !t.printed
 	if t == nil {
 		e.dropped++
 		return
