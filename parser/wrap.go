@@ -18,7 +18,7 @@ type heldLine struct {
 }
 
 const (
-	maxWrappedParts = 32
+	maxWrappedParts = 100
 	maxWrappedSize  = 8 << 10
 	// A terminal cuts at its margin, even inside a word. Mail cuts at a space, and earlier.
 	narrowestTerminal = 79
@@ -37,7 +37,7 @@ func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
 			}
 			return nil
 		}
-		if l.statement == nil || l.start > 0 && l.rule.reach == nearby && !isDebuggerFrame(l) && isDebuggerFrame(held.line) {
+		if l.statement == nil || l.start > 0 && l.rule.reach == nearby && !isDebuggerFrame(l) {
 			return nil // program output, or an empty line
 		}
 	}
