@@ -16,7 +16,8 @@ const char *name_of(Memory memory) {
 auto &ever_mapped = immortal<std::set<std::pair<CUmemGenericAllocationHandle, uint64_t>>>();
 
 void handle_virtual_memory() {
-  on_success<cuMemAddressReserve_params>({"cuMemAddressReserve"}, [](Call &call, auto &p) { allocated(call, Memory::Virtual, *p.ptr, p.size); });
+  on_success<cuMemAddressReserve_params>({"cuMemAddressReserve"},
+                                         [](Call &call, auto &p) { allocated(call, Memory::Virtual, *p.ptr, p.size); });
   on_enter<cuMemAddressFree_params>({"cuMemAddressFree"}, [](Call &call, auto &p) { freeing(call, p.ptr); });
   on_success<cuMemCreate_params>({"cuMemCreate"}, [](Call &, auto &p) {
     ever_mapped.erase(ever_mapped.lower_bound({*p.handle, 0}), ever_mapped.upper_bound({*p.handle, UINT64_MAX}));
@@ -24,23 +25,28 @@ void handle_virtual_memory() {
   on_success<cuMemMap_params>({"cuMemMap"}, [](Call &call, auto &p) {
     if (Allocation *range = allocation_at(p.ptr)) range->mapped[p.ptr] = p.size;
     call.fact("map").number("dst", p.ptr).number("size", p.size).write();
-    if (!ever_mapped.emplace(p.handle, p.offset).second) call.unsupported("physical memory that is mapped a second time");
+    if (!ever_mapped.emplace(p.handle, p.offset).second)
+      call.unsupported("physical memory that is mapped a second time");
   });
   on_success<cuMemUnmap_params>({"cuMemUnmap"}, [](Call &call, auto &p) {
     Allocation *range = allocation_at(p.ptr);
     if (!range) return;
     auto &mapped = range->mapped;
-    for (auto part = mapped.lower_bound(p.ptr); part != mapped.end() && part->first < p.ptr + p.size; part = mapped.erase(part))
+    for (auto part = mapped.lower_bound(p.ptr); part != mapped.end() && part->first < p.ptr + p.size;
+         part = mapped.erase(part))
       call.fact("unmap").number("dst", part->first).number("size", part->second).write();
   });
 }
 
 void handle_host_memory() {
-  on_success<cuMemAllocHost_v2_params>({"cuMemAllocHost_v2", "cuMemHostAlloc", "cuMemHostAlloc_v2"},
-                                       [](Call &call, auto &p) { allocated(call, Memory::Pinned, address_of(*p.pp), p.bytesize); });
-  on_success<cuMemHostRegister_v2_params>({"cuMemHostRegister_v2", "cuMemHostRegister"},
-                                          [](Call &call, auto &p) { allocated(call, Memory::Pinned, address_of(p.p), p.bytesize); });
-  on_success<cuMemAllocManaged_params>({"cuMemAllocManaged"}, [](Call &call, auto &p) { allocated(call, Memory::Managed, *p.dptr, p.bytesize); });
+  on_success<cuMemAllocHost_v2_params>(
+      {"cuMemAllocHost_v2", "cuMemHostAlloc", "cuMemHostAlloc_v2"},
+      [](Call &call, auto &p) { allocated(call, Memory::Pinned, address_of(*p.pp), p.bytesize); });
+  on_success<cuMemHostRegister_v2_params>({"cuMemHostRegister_v2", "cuMemHostRegister"}, [](Call &call, auto &p) {
+    allocated(call, Memory::Pinned, address_of(p.p), p.bytesize);
+  });
+  on_success<cuMemAllocManaged_params>(
+      {"cuMemAllocManaged"}, [](Call &call, auto &p) { allocated(call, Memory::Managed, *p.dptr, p.bytesize); });
   on_enter<cuMemFreeHost_params>({"cuMemFreeHost", "cuMemHostUnregister"}, [](Call &call, auto &p) {
     call.blocking = true;
     freeing(call, address_of(p.p));
@@ -81,7 +87,8 @@ void forget_allocations(CUcontext context) {
   for (auto next = allocations().begin(); next != allocations().end();) {
     auto &[address, allocation] = *next++;
     // These two kinds belong to the device, and outlive a context.
-    if (allocation.context != context || allocation.memory == Memory::Virtual || allocation.memory == Memory::Pooled) continue;
+    if (allocation.context != context || allocation.memory == Memory::Virtual || allocation.memory == Memory::Pooled)
+      continue;
     Fact("free").handle("context", context).number("dst", address).flag("blocking", true).write();
     host_memory::forget(address);
     allocations().erase(CUdeviceptr{address});
@@ -89,9 +96,11 @@ void forget_allocations(CUcontext context) {
 }
 
 void handle_allocations() {
-  on_success<cuMemAlloc_v2_params>({"cuMemAlloc_v2"}, [](Call &call, auto &p) { allocated(call, Memory::Device, *p.dptr, p.bytesize); });
-  on_success<cuMemAllocPitch_v2_params>({"cuMemAllocPitch_v2"},
-                                        [](Call &call, auto &p) { allocated(call, Memory::Device, *p.dptr, *p.pPitch * p.Height); });
+  on_success<cuMemAlloc_v2_params>({"cuMemAlloc_v2"},
+                                   [](Call &call, auto &p) { allocated(call, Memory::Device, *p.dptr, p.bytesize); });
+  on_success<cuMemAllocPitch_v2_params>({"cuMemAllocPitch_v2"}, [](Call &call, auto &p) {
+    allocated(call, Memory::Device, *p.dptr, *p.pPitch * p.Height);
+  });
   on_enter<cuMemFree_v2_params>({"cuMemFree_v2"}, [](Call &call, auto &p) {
     Allocation *allocation = allocation_at(p.dptr);
     call.blocking = allocation && allocation->memory != Memory::Pooled;
@@ -112,7 +121,8 @@ void handle_allocations() {
   on_success<cuIpcOpenMemHandle_v2_params>({"cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle"}, [](Call &call, auto &p) {
     CUdeviceptr base;
     size_t size;
-    if (dl::cuMemGetAddressRange_v2(&base, &size, *p.pdptr) == CUDA_SUCCESS) allocated(call, Memory::Device, base, size);
+    if (dl::cuMemGetAddressRange_v2(&base, &size, *p.pdptr) == CUDA_SUCCESS)
+      allocated(call, Memory::Device, base, size);
     call.fact("other-call").text("name", call.name).write();
   });
   on_enter<cuIpcCloseMemHandle_params>({"cuIpcCloseMemHandle"}, [](Call &call, auto &p) { freeing(call, p.dptr); });

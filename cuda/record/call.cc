@@ -22,7 +22,12 @@ void describe(CUcontext context) {
   dl::cuDeviceGetName(name, sizeof name, device);
   dl::cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
   dl::cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-  Fact("context").handle("context", context).number("device", device).text("name", name).number("value", 10 * major + minor).write();
+  Fact("context")
+      .handle("context", context)
+      .number("device", device)
+      .text("name", name)
+      .number("value", 10 * major + minor)
+      .write();
 }
 
 void describe(CUstream stream) {
@@ -30,7 +35,11 @@ void describe(CUstream stream) {
   int priority = 0;
   dl::cuStreamGetFlags(stream, &flags);
   dl::cuStreamGetPriority(stream, &priority);
-  Fact("stream").handle("stream", stream).flag("non_blocking", flags & CU_STREAM_NON_BLOCKING).integer("priority", priority).write();
+  Fact("stream")
+      .handle("stream", stream)
+      .flag("non_blocking", flags & CU_STREAM_NON_BLOCKING)
+      .integer("priority", priority)
+      .write();
 }
 
 void order(Call &call, const char *kind, CUstream stream, CUevent event) {
@@ -84,7 +93,8 @@ void forget_streams() {
 
 void handle_streams() {
   using host_memory::Wait;
-  on_enter<cuStreamDestroy_v2_params>({"cuStreamDestroy_v2"}, [](Call &, auto &p) { described_streams.erase(p.hStream); });
+  on_enter<cuStreamDestroy_v2_params>({"cuStreamDestroy_v2"},
+                                      [](Call &, auto &p) { described_streams.erase(p.hStream); });
   on_enter<cuEventDestroy_v2_params>({"cuEventDestroy_v2"}, [](Call &call, auto &p) {
     if (window::is_open()) call.fact("event-destroyed").handle("event", p.hEvent).write();
   });
@@ -93,7 +103,8 @@ void handle_streams() {
   on_success<NoParams>({"cuStreamEndCapture"}, [](Call &, auto &) { captures--; });
 
   // Only on return is it known that a wait drew its stream into a capture.
-  on_success<cuStreamWaitEvent_params>({"cuStreamWaitEvent"}, [](Call &call, auto &p) { order(call, "wait-event", p.hStream, p.hEvent); });
+  on_success<cuStreamWaitEvent_params>({"cuStreamWaitEvent"},
+                                       [](Call &call, auto &p) { order(call, "wait-event", p.hStream, p.hEvent); });
   on_success<cuEventRecord_params>({"cuEventRecord", "cuEventRecordWithFlags"},
                                    [](Call &call, auto &p) { order(call, "record-event", p.hStream, p.hEvent); });
 
@@ -102,8 +113,10 @@ void handle_streams() {
   });
   on_success<cuEventQuery_params>({"cuEventQuery", "cuEventSynchronize"},
                                   [](Call &call, auto &p) { waited(call, "sync-event", Wait::Event, p.hEvent); });
-  on_success<NoParams>({"cuCtxSynchronize", "cuCtxSynchronize_v2"}, [](Call &call, auto &) { waited(call, "sync-device", Wait::Device); });
+  on_success<NoParams>({"cuCtxSynchronize", "cuCtxSynchronize_v2"},
+                       [](Call &call, auto &) { waited(call, "sync-device", Wait::Device); });
 
-  on_success<cuCtxSetLimit_params>({"cuCtxSetLimit"},
-                                   [](Call &call, auto &p) { call.fact("limit").number("id", p.limit).number("value", p.value).write(); });
+  on_success<cuCtxSetLimit_params>({"cuCtxSetLimit"}, [](Call &call, auto &p) {
+    call.fact("limit").number("id", p.limit).number("value", p.value).write();
+  });
 }

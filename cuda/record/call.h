@@ -43,11 +43,13 @@ template <class Params> std::function<void(Call &)> with_params(void (*handler)(
 }
 
 // For several names, the parameters of the first must be a prefix of the others'.
-template <class Params> void on_enter(std::initializer_list<const char *> names, void (*handler)(Call &, const Params &)) {
+template <class Params>
+void on_enter(std::initializer_list<const char *> names, void (*handler)(Call &, const Params &)) {
   for (const char *name : names) handlers_for(name).enter = with_params(handler);
 }
 
-template <class Params> void on_success(std::initializer_list<const char *> names, void (*handler)(Call &, const Params &)) {
+template <class Params>
+void on_success(std::initializer_list<const char *> names, void (*handler)(Call &, const Params &)) {
   for (const char *name : names) handlers_for(name).success = with_params(handler);
 }
 

@@ -59,7 +59,9 @@ Bytes claim_cubin(const Unit &unit, std::string_view symbol) {
     if (end != candidates.begin()) candidates.erase(end, candidates.end());
   };
   narrow([&](Cubin *c) { return std::count(unit.calls.begin(), unit.calls.end(), c->during_call) > 0; });
-  narrow([&](Cubin *c) { return memmem(unit.image.data(), unit.image.size(), c->bytes->data(), c->bytes->size()) != nullptr; });
+  narrow([&](Cubin *c) {
+    return memmem(unit.image.data(), unit.image.size(), c->bytes->data(), c->bytes->size()) != nullptr;
+  });
   if (candidates.empty()) return nullptr;
   for (Cubin *other : candidates)
     if (*other->bytes != *candidates[0]->bytes) return nullptr;
@@ -90,7 +92,8 @@ Module &module_of(const Call &call, Unit &unit, std::string_view symbol) {
   for (const char *name : variables_of(module->cubin ? *module->cubin : unit.image)) {
     CUdeviceptr address;
     size_t size;
-    if (find_variable(unit, name, &address, &size) == CUDA_SUCCESS) declare_variable(call, *module, name, address, size);
+    if (find_variable(unit, name, &address, &size) == CUDA_SUCCESS)
+      declare_variable(call, *module, name, address, size);
   }
   return *module;
 }
@@ -112,7 +115,8 @@ Kernel *new_kernel(const Call &call, Unit &unit, CUfunction function) {
   for (size_t offset, size; dl::cuFuncGetParamInfo(function, kernel->sizes.size(), &offset, &size) == CUDA_SUCCESS;)
     kernel->offsets.push_back(offset), kernel->sizes.push_back(size);
   for (int axis = 0, size; axis < 3; axis++)
-    if (dl::cuFuncGetAttribute(&size, CUfunction_attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis), function) == CUDA_SUCCESS)
+    if (dl::cuFuncGetAttribute(&size, CUfunction_attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis),
+                               function) == CUDA_SUCCESS)
       kernel->cluster[axis] = size;
   kernel->module = &module_of(call, unit, name);
   return kernel;
@@ -176,7 +180,8 @@ Kernel *kernel_for(const Call &call, void *handle) {
   if (!handle) return nullptr;
   RelaxedCapture relaxed; // This may load the module.
   if (dl::cuFuncGetModule(&module, function) != CUDA_SUCCESS &&
-      (dl::cuKernelGetFunction(&function, static_cast<CUkernel>(handle)) != CUDA_SUCCESS || dl::cuFuncGetModule(&module, function) != CUDA_SUCCESS))
+      (dl::cuKernelGetFunction(&function, static_cast<CUkernel>(handle)) != CUDA_SUCCESS ||
+       dl::cuFuncGetModule(&module, function) != CUDA_SUCCESS))
     return nullptr;
   auto known = kernels.find({call.context, function});
   Kernel *kernel = known != kernels.end() ? known->second : new_kernel(call, unit_of(handle, module), function);
@@ -187,8 +192,13 @@ Kernel *kernel_for(const Call &call, void *handle) {
 void spool_kernel(Kernel &kernel) {
   if (std::exchange(kernel.spooled, true)) return;
   spool_code(*kernel.module);
-  Fact("kernel").number("id", kernel.id).number("module", kernel.module->id).text("name", kernel.name)
-      .numbers("offsets", kernel.offsets).numbers("sizes", kernel.sizes).write();
+  Fact("kernel")
+      .number("id", kernel.id)
+      .number("module", kernel.module->id)
+      .text("name", kernel.name)
+      .numbers("offsets", kernel.offsets)
+      .numbers("sizes", kernel.sizes)
+      .write();
 }
 
 void spool_code(Module &module) {
@@ -221,21 +231,32 @@ void forget_code(CUcontext context) {
 }
 
 void handle_code() {
-  on_success<cuLibraryLoadData_params>({"cuLibraryLoadData"}, [](Call &call, auto &p) { loaded(call, *p.library, true, image_at(p.code)); });
-  on_success<cuLibraryLoadFromFile_params>({"cuLibraryLoadFromFile"}, [](Call &call, auto &p) { loaded(call, *p.library, true, content_of(p.fileName)); });
+  on_success<cuLibraryLoadData_params>({"cuLibraryLoadData"},
+                                       [](Call &call, auto &p) { loaded(call, *p.library, true, image_at(p.code)); });
+  on_success<cuLibraryLoadFromFile_params>(
+      {"cuLibraryLoadFromFile"}, [](Call &call, auto &p) { loaded(call, *p.library, true, content_of(p.fileName)); });
   on_success<cuModuleLoadData_params>({"cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary"},
                                       [](Call &call, auto &p) { loaded(call, *p.module, false, image_at(p.image)); });
-  on_success<cuModuleLoad_params>({"cuModuleLoad"}, [](Call &call, auto &p) { loaded(call, *p.module, false, content_of(p.fname)); });
+  on_success<cuModuleLoad_params>({"cuModuleLoad"},
+                                  [](Call &call, auto &p) { loaded(call, *p.module, false, content_of(p.fname)); });
   on_enter<cuLibraryUnload_params>({"cuLibraryUnload"}, [](Call &, auto &p) { unloading(p.library); });
   on_enter<cuModuleUnload_params>({"cuModuleUnload"}, [](Call &, auto &p) { unloading(p.hmod); });
 
-  on_success<cuLibraryGetKernel_params>({"cuLibraryGetKernel"}, [](Call &call, auto &p) { derived(call, *p.pKernel, p.library); });
-  on_success<cuLibraryGetModule_params>({"cuLibraryGetModule"}, [](Call &call, auto &p) { derived(call, *p.pMod, p.library); });
-  on_success<cuKernelGetFunction_params>({"cuKernelGetFunction"}, [](Call &call, auto &p) { derived(call, *p.pFunc, p.kernel); });
-  on_success<cuModuleGetFunction_params>({"cuModuleGetFunction"}, [](Call &call, auto &p) { derived(call, *p.hfunc, p.hmod); });
+  on_success<cuLibraryGetKernel_params>({"cuLibraryGetKernel"},
+                                        [](Call &call, auto &p) { derived(call, *p.pKernel, p.library); });
+  on_success<cuLibraryGetModule_params>({"cuLibraryGetModule"},
+                                        [](Call &call, auto &p) { derived(call, *p.pMod, p.library); });
+  on_success<cuKernelGetFunction_params>({"cuKernelGetFunction"},
+                                         [](Call &call, auto &p) { derived(call, *p.pFunc, p.kernel); });
+  on_success<cuModuleGetFunction_params>({"cuModuleGetFunction"},
+                                         [](Call &call, auto &p) { derived(call, *p.hfunc, p.hmod); });
 
-  on_success<cuLibraryGetGlobal_params>({"cuLibraryGetGlobal"}, [](Call &call, auto &p) { variable_requested(call, p.library, p.name); });
-  on_success<cuModuleGetGlobal_v2_params>({"cuModuleGetGlobal_v2"}, [](Call &call, auto &p) { variable_requested(call, p.hmod, p.name); });
-  on_success<cuFuncSetAttribute_params>({"cuFuncSetAttribute"}, [](Call &call, auto &p) { attribute_set(call, p.hfunc, p.attrib, p.value); });
-  on_success<cuKernelSetAttribute_params>({"cuKernelSetAttribute"}, [](Call &call, auto &p) { attribute_set(call, p.kernel, p.attrib, p.val); });
+  on_success<cuLibraryGetGlobal_params>({"cuLibraryGetGlobal"},
+                                        [](Call &call, auto &p) { variable_requested(call, p.library, p.name); });
+  on_success<cuModuleGetGlobal_v2_params>({"cuModuleGetGlobal_v2"},
+                                          [](Call &call, auto &p) { variable_requested(call, p.hmod, p.name); });
+  on_success<cuFuncSetAttribute_params>({"cuFuncSetAttribute"},
+                                        [](Call &call, auto &p) { attribute_set(call, p.hfunc, p.attrib, p.value); });
+  on_success<cuKernelSetAttribute_params>({"cuKernelSetAttribute"},
+                                          [](Call &call, auto &p) { attribute_set(call, p.kernel, p.attrib, p.val); });
 }

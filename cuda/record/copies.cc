@@ -16,11 +16,13 @@ enum class Place { Device, Pinned, Pageable, Unknown };
 Place place_of(const Copy &copy, const Side &side) {
   if (Allocation *allocation = allocation_at(side.address)) {
     bool fits = copy.extent(side) <= allocation->end() - side.address;
-    if (allocation->memory == Memory::Pinned && !host_memory::is_exposed(*allocation)) return fits ? Place::Pinned : Place::Pageable;
+    if (allocation->memory == Memory::Pinned && !host_memory::is_exposed(*allocation))
+      return fits ? Place::Pinned : Place::Pageable;
     return fits ? Place::Device : Place::Unknown;
   }
   CUmemorytype type = side.type;
-  if (type == CU_MEMORYTYPE_UNIFIED && dl::cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, side.address) != CUDA_SUCCESS)
+  if (type == CU_MEMORYTYPE_UNIFIED &&
+      dl::cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, side.address) != CUDA_SUCCESS)
     type = CU_MEMORYTYPE_HOST;
   return type == CU_MEMORYTYPE_HOST ? Place::Pageable : Place::Unknown;
 }
@@ -35,7 +37,8 @@ Fact transfer(const Call &call, const char *kind, const Copy &copy, bool to_devi
   if (to_device) fact.number("dst", copy.dst.address);
   if (from_device) fact.number("src", copy.src.address);
   if (copy.height > 1 || copy.depth > 1)
-    fact.numbers("shape", std::array{copy.width, copy.height, copy.depth, copy.dst.row, copy.dst.slice, copy.src.row, copy.src.slice});
+    fact.numbers("shape", std::array{copy.width, copy.height, copy.depth, copy.dst.row, copy.dst.slice, copy.src.row,
+                                     copy.src.slice});
   fact.number("size", copy.size()).flag("blocking", call.blocking);
   return fact;
 }
@@ -44,36 +47,48 @@ void upload(const Call &call, const Copy &copy) {
   std::optional<uint64_t> at;
   if (settings().data) {
     if (!(at = store_packed(copy, copy.src))) return call.unsupported("a copy from host memory that cannot be read");
-    if (copy.extent(copy.src) == copy.size()) host_memory::note_pointers_in({host_pointer(copy.src.address), copy.size()});
+    if (copy.extent(copy.src) == copy.size())
+      host_memory::note_pointers_in({host_pointer(copy.src.address), copy.size()});
   }
   transfer(call, "upload", copy, true, false).stored("data", at, copy.size()).write();
 }
 
-template <class Params> Copy copy_of_rows(const Params &p, uint64_t depth, uint64_t dst_z, uint64_t dst_rows, uint64_t src_z, uint64_t src_rows) {
-  auto side = [](CUmemorytype type, const void *host, CUdeviceptr device, uint64_t row, uint64_t slice, uint64_t offset) {
+template <class Params>
+Copy copy_of_rows(const Params &p, uint64_t depth, uint64_t dst_z, uint64_t dst_rows, uint64_t src_z,
+                  uint64_t src_rows) {
+  auto side = [](CUmemorytype type, const void *host, CUdeviceptr device, uint64_t row, uint64_t slice,
+                 uint64_t offset) {
     CUdeviceptr base = type == CU_MEMORYTYPE_HOST ? address_of(host) : device;
     return Side{type, type == CU_MEMORYTYPE_ARRAY ? 0 : base + offset, row, slice};
   };
-  return {side(p.dstMemoryType, p.dstHost, p.dstDevice, p.dstPitch, p.dstPitch * dst_rows, (dst_z * dst_rows + p.dstY) * p.dstPitch + p.dstXInBytes),
-          side(p.srcMemoryType, p.srcHost, p.srcDevice, p.srcPitch, p.srcPitch * src_rows, (src_z * src_rows + p.srcY) * p.srcPitch + p.srcXInBytes),
+  return {side(p.dstMemoryType, p.dstHost, p.dstDevice, p.dstPitch, p.dstPitch * dst_rows,
+               (dst_z * dst_rows + p.dstY) * p.dstPitch + p.dstXInBytes),
+          side(p.srcMemoryType, p.srcHost, p.srcDevice, p.srcPitch, p.srcPitch * src_rows,
+               (src_z * src_rows + p.srcY) * p.srcPitch + p.srcXInBytes),
           p.WidthInBytes, p.Height, depth};
 }
 
-template <class Params> Copy copy_of_slices(const Params &p) { return copy_of_rows(p, p.Depth, p.dstZ, p.dstHeight, p.srcZ, p.srcHeight); }
+template <class Params> Copy copy_of_slices(const Params &p) {
+  return copy_of_rows(p, p.Depth, p.dstZ, p.dstHeight, p.srcZ, p.srcHeight);
+}
 
 // Registers a call and its Async twin, whose parameters are the same with a stream added.
-template <class Sync, class Async, class Describe> void on_transfer(const char *sync_name, const char *async_name, Describe describe) {
+template <class Sync, class Async, class Describe>
+void on_transfer(const char *sync_name, const char *async_name, Describe describe) {
   auto submit = [](Call &call, const auto &work, CUstream stream, bool synchronous) {
     if (call.runs_in(stream) && window::is_open()) issue(call, work, synchronous);
   };
-  handlers_for(sync_name).enter = [=](Call &call) { submit(call, describe(*static_cast<const Sync *>(call.params)), nullptr, true); };
+  handlers_for(sync_name).enter = [=](Call &call) {
+    submit(call, describe(*static_cast<const Sync *>(call.params)), nullptr, true);
+  };
   handlers_for(async_name).enter = [=](Call &call) {
     auto &p = *static_cast<const Async *>(call.params);
     submit(call, describe(p), p.hStream, false);
   };
 }
 
-#define ON_TRANSFER(sync, async, ...) on_transfer<sync##_params, async##_params>(#sync, #async, [](auto &p) { return __VA_ARGS__; })
+#define ON_TRANSFER(sync, async, ...)                                                                                  \
+  on_transfer<sync##_params, async##_params>(#sync, #async, [](auto &p) { return __VA_ARGS__; })
 
 Side device(CUdeviceptr address) { return {CU_MEMORYTYPE_DEVICE, address}; }
 Side host(const void *pointer) { return {CU_MEMORYTYPE_HOST, address_of(pointer)}; }
@@ -99,13 +114,16 @@ std::optional<uint64_t> store_packed(const Copy &copy, const Side &side) {
 
 void issue(Call &call, const Copy &copy, bool synchronous) {
   if (!copy.size()) return;
-  if (copy.dst.type == CU_MEMORYTYPE_ARRAY || copy.src.type == CU_MEMORYTYPE_ARRAY) return call.unsupported("textures and surfaces");
+  if (copy.dst.type == CU_MEMORYTYPE_ARRAY || copy.src.type == CU_MEMORYTYPE_ARRAY)
+    return call.unsupported("textures and surfaces");
   host_memory::before_copy(call, copy);
   Place dst = place_of(copy, copy.dst), src = place_of(copy, copy.src);
-  if (dst == Place::Unknown || src == Place::Unknown) return call.unsupported("a copy outside the memory that was seen to be allocated");
+  if (dst == Place::Unknown || src == Place::Unknown)
+    return call.unsupported("a copy outside the memory that was seen to be allocated");
   if (dst != Place::Device && src != Place::Device) return; // the host's own business
 
-  call.blocking = dst == Place::Pageable || (synchronous && (is_host_visible(copy.dst.address) || is_host_visible(copy.src.address)));
+  call.blocking = dst == Place::Pageable ||
+                  (synchronous && (is_host_visible(copy.dst.address) || is_host_visible(copy.src.address)));
   if (src != Place::Device) return upload(call, copy);
   if (dst == Place::Device) return transfer(call, "copy", copy, true, true).write();
   transfer(call, "read-back", copy, false, true).number("id", host_memory::expect(call, copy)).write();
@@ -116,9 +134,12 @@ void issue(Call &call, const Memset &memset, bool synchronous) {
   Copy area{dst, {}, memset.elements * memset.element_size, memset.height};
   if (!area.size()) return;
   host_memory::before_memset(call, memset.dst);
-  if (place_of(area, dst) != Place::Device) return call.unsupported("a memset outside the memory that was seen to be allocated");
+  if (place_of(area, dst) != Place::Device)
+    return call.unsupported("a memset outside the memory that was seen to be allocated");
   call.blocking = synchronous && is_host_visible(memset.dst);
-  transfer(call, "memset", area, true, false).hex("fill", {reinterpret_cast<const char *>(&memset.value), memset.element_size}).write();
+  transfer(call, "memset", area, true, false)
+      .hex("fill", {reinterpret_cast<const char *>(&memset.value), memset.element_size})
+      .write();
 }
 
 void handle_copies() {

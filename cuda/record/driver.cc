@@ -30,7 +30,7 @@ void *open_cupti(std::string &failure) {
 
 std::string dl::open() {
   const char *missing = nullptr;
-#define FIND(name) \
+#define FIND(name)                                                                                                     \
   if (!(name = reinterpret_cast<decltype(name)>(dlsym(library, #name)))) missing = #name;
 
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
@@ -61,9 +61,7 @@ bool is_sticky(CUresult result) {
   case CUDA_ERROR_MISALIGNED_ADDRESS:
   case CUDA_ERROR_INVALID_ADDRESS_SPACE:
   case CUDA_ERROR_INVALID_PC:
-  case CUDA_ERROR_LAUNCH_FAILED:
-    return true;
-  default:
-    return false;
+  case CUDA_ERROR_LAUNCH_FAILED: return true;
+  default: return false;
   }
 }

@@ -9,6 +9,7 @@
 // Functions whose plain names mean different things to the headers of 12 and 13.
 extern "C" CUresult cuGraphGetEdges_v2(CUgraph, CUgraphNode *, CUgraphNode *, CUgraphEdgeData *, size_t *);
 
+// clang-format off
 #define DRIVER_FUNCTIONS(X)                                                                                            \
   X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetName)                  \
   X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetAttribute)   \
@@ -24,6 +25,7 @@ extern "C" CUresult cuGraphGetEdges_v2(CUgraph, CUgraphNode *, CUgraphNode *, CU
   X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityRegisterCallbacks)      \
   X(cuptiEnableCallback) X(cuptiEnableDomain) X(cuptiGetCallbackName) X(cuptiGetResultString) X(cuptiGetVersion)       \
   X(cuptiSubscribe)
+// clang-format on
 
 namespace dl {
 

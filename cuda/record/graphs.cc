@@ -44,21 +44,28 @@ auto &executables = immortal<std::unordered_map<CUgraphExec, Graph>>();
 Graph copy_graph(const Call &call, CUgraph graph);
 
 template <class Params> Launch launch_of(const Call &call, void *function, const Params &p) {
-  Launch launch{kernel_for(call, function), {p.gridDimX, p.gridDimY, p.gridDimZ}, {p.blockDimX, p.blockDimY, p.blockDimZ}, p.sharedMemBytes};
+  Launch launch{kernel_for(call, function),
+                {p.gridDimX, p.gridDimY, p.gridDimZ},
+                {p.blockDimX, p.blockDimY, p.blockDimZ},
+                p.sharedMemBytes};
   launch.set_arguments(p.kernelParams, p.extra);
   return launch;
 }
 
 template <class Params> void *function_of(const Params &p) { return p.func ? static_cast<void *>(p.func) : p.kern; }
 
-template <class Params> Memset memset_of(const Params &p) { return {p.dst, p.value, p.elementSize, p.width, p.height, p.pitch}; }
+template <class Params> Memset memset_of(const Params &p) {
+  return {p.dst, p.value, p.elementSize, p.width, p.height, p.pitch};
+}
 
 Work kernel_node(const Call &call, CUgraphNode node) {
   CUDA_KERNEL_NODE_PARAMS_v2 p{};
-  if (dl::cuGraphKernelNodeGetParams_v2(node, &p) != CUDA_SUCCESS) return Unsupported{"a kernel node that the driver does not describe"};
+  if (dl::cuGraphKernelNodeGetParams_v2(node, &p) != CUDA_SUCCESS)
+    return Unsupported{"a kernel node that the driver does not describe"};
   Launch launch = launch_of(call, function_of(p), p);
   for (auto id : {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CU_LAUNCH_ATTRIBUTE_COOPERATIVE})
-    if (CUlaunchAttributeValue value{}; dl::cuGraphKernelNodeGetAttribute(node, id, &value) == CUDA_SUCCESS) launch.set_attribute(id, value);
+    if (CUlaunchAttributeValue value{}; dl::cuGraphKernelNodeGetAttribute(node, id, &value) == CUDA_SUCCESS)
+      launch.set_attribute(id, value);
   return launch;
 }
 
@@ -130,7 +137,8 @@ std::vector<size_t> dependency_order(const Graph &graph) {
 
 void list_launches(const Graph &graph, std::vector<const Launch *> &launches) {
   for (const Node &node : graph) {
-    if (auto *launch = std::get_if<Launch>(&node.work); launch && node.enabled && !launch->obstacle()) launches.push_back(launch);
+    if (auto *launch = std::get_if<Launch>(&node.work); launch && node.enabled && !launch->obstacle())
+      launches.push_back(launch);
     if (auto *child = std::get_if<Graph>(&node.work)) list_launches(*child, launches);
   }
 }
@@ -147,7 +155,8 @@ public:
     for (size_t i : dependency_order(graph)) {
       const Node &node = graph[i];
       std::vector<uint64_t> before = node.dependencies.empty() ? after : std::vector<uint64_t>{};
-      for (size_t dependency : node.dependencies) before.insert(before.end(), ends[dependency].begin(), ends[dependency].end());
+      for (size_t dependency : node.dependencies)
+        before.insert(before.end(), ends[dependency].begin(), ends[dependency].end());
       ends[i] = write(node, before);
       if (node.dependents.empty()) last.insert(last.end(), ends[i].begin(), ends[i].end());
     }
@@ -192,7 +201,8 @@ void launch_graph(Call &call, const cuGraphLaunch_params &p) {
 
 // The program goes on naming nodes by the handles of the graph that it instantiated.
 void update(Graph &graph, Graph newer) {
-  for (size_t i = 0; i < std::min(graph.size(), newer.size()); i++) newer[i].handle = graph[i].handle, newer[i].enabled = graph[i].enabled;
+  for (size_t i = 0; i < std::min(graph.size(), newer.size()); i++)
+    newer[i].handle = graph[i].handle, newer[i].enabled = graph[i].enabled;
   graph = std::move(newer);
 }
 
@@ -216,7 +226,8 @@ template <class Params> void set_work(const Call &call, const Params &p, Work wo
   Node *node = node_of(call, p);
   if (!node) return;
   auto *launch = std::get_if<Launch>(&work);
-  if (auto *old = std::get_if<Launch>(&node->work); old && launch) launch->cluster = old->cluster, launch->cooperative = old->cooperative;
+  if (auto *old = std::get_if<Launch>(&node->work); old && launch)
+    launch->cluster = old->cluster, launch->cooperative = old->cooperative;
   node->work = std::move(work);
 }
 
@@ -241,14 +252,19 @@ void handle_node_updates() {
   on_success<cuGraphExecKernelNodeSetParams_v2_params>({"cuGraphExecKernelNodeSetParams_v2"}, [](Call &call, auto &p) {
     set_work(call, p, launch_of(call, function_of(*p.nodeParams), *p.nodeParams));
   });
-  on_success<cuGraphExecMemcpyNodeSetParams_params>({"cuGraphExecMemcpyNodeSetParams"}, [](Call &call, auto &p) { set_work(call, p, copy_of(*p.copyParams)); });
-  on_success<cuGraphExecMemsetNodeSetParams_params>({"cuGraphExecMemsetNodeSetParams"}, [](Call &call, auto &p) { set_work(call, p, memset_of(*p.memsetParams)); });
-  on_success<cuGraphExecChildGraphNodeSetParams_params>({"cuGraphExecChildGraphNodeSetParams"},
-                                                        [](Call &call, auto &p) { set_work(call, p, copy_graph(call, p.childGraph)); });
-  on_success<cuGraphExecEventRecordNodeSetEvent_params>({"cuGraphExecEventRecordNodeSetEvent"},
-                                                        [](Call &call, auto &p) { set_work(call, p, EventUse{"record-event", p.event}); });
-  on_success<cuGraphExecEventWaitNodeSetEvent_params>({"cuGraphExecEventWaitNodeSetEvent"},
-                                                      [](Call &call, auto &p) { set_work(call, p, EventUse{"wait-event", p.event}); });
+  on_success<cuGraphExecMemcpyNodeSetParams_params>(
+      {"cuGraphExecMemcpyNodeSetParams"}, [](Call &call, auto &p) { set_work(call, p, copy_of(*p.copyParams)); });
+  on_success<cuGraphExecMemsetNodeSetParams_params>(
+      {"cuGraphExecMemsetNodeSetParams"}, [](Call &call, auto &p) { set_work(call, p, memset_of(*p.memsetParams)); });
+  on_success<cuGraphExecChildGraphNodeSetParams_params>(
+      {"cuGraphExecChildGraphNodeSetParams"},
+      [](Call &call, auto &p) { set_work(call, p, copy_graph(call, p.childGraph)); });
+  on_success<cuGraphExecEventRecordNodeSetEvent_params>(
+      {"cuGraphExecEventRecordNodeSetEvent"},
+      [](Call &call, auto &p) { set_work(call, p, EventUse{"record-event", p.event}); });
+  on_success<cuGraphExecEventWaitNodeSetEvent_params>({"cuGraphExecEventWaitNodeSetEvent"}, [](Call &call, auto &p) {
+    set_work(call, p, EventUse{"wait-event", p.event});
+  });
   on_success<cuGraphNodeSetEnabled_params>({"cuGraphNodeSetEnabled"}, [](Call &call, auto &p) {
     if (Node *node = node_of(call, p)) node->enabled = p.isEnabled;
   });
@@ -260,8 +276,9 @@ void handle_graphs() {
   on_success<cuGraphInstantiateWithFlags_params>(
       {"cuGraphInstantiateWithFlags", "cuGraphInstantiateWithParams", "cuGraphInstantiate", "cuGraphInstantiate_v2"},
       [](Call &call, auto &p) { executables[*p.phGraphExec] = copy_graph(call, p.hGraph); });
-  on_success<cuGraphExecUpdate_v2_params>({"cuGraphExecUpdate_v2", "cuGraphExecUpdate"},
-                                          [](Call &call, auto &p) { update(executables[p.hGraphExec], copy_graph(call, p.hGraph)); });
+  on_success<cuGraphExecUpdate_v2_params>({"cuGraphExecUpdate_v2", "cuGraphExecUpdate"}, [](Call &call, auto &p) {
+    update(executables[p.hGraphExec], copy_graph(call, p.hGraph));
+  });
   on_enter<cuGraphExecDestroy_params>({"cuGraphExecDestroy"}, [](Call &call, auto &p) {
     if (executables.erase(p.hGraphExec)) call.fact("graph-destroyed").handle("id", p.hGraphExec).write();
   });

@@ -35,10 +35,10 @@ struct ReadBack {
 struct Tracked {
   Range range;
   bool managed;
-  std::string shadow{};                                   // what the trace holds; empty until exposed
+  std::string shadow{};                                    // what the trace holds; empty until exposed
   std::map<CUstream, std::shared_ptr<Marker>> in_flight{}; // work that may still write it
-  std::set<CUdeviceptr> entries{};                        // where the latest run of work pointed into it
-  Range absorbed{};                                       // what changed during that run
+  std::set<CUdeviceptr> entries{};                         // where the latest run of work pointed into it
+  Range absorbed{};                                        // what changed during that run
 
   char *shadow_of(CUdeviceptr address) { return shadow.data() + (address - range.start); }
 };
@@ -65,7 +65,9 @@ Tracked *tracked_at(CUdeviceptr address) {
 // Brings the shadow up to date within a range, and returns the runs of words that differed.
 std::vector<Range> refresh(Tracked &memory, Range within) {
   constexpr uint64_t kPage = 4096, kWord = 8;
-  auto same = [&](CUdeviceptr at, uint64_t size) { return !memcmp(host_pointer(at), memory.shadow_of(at), std::min<uint64_t>(size, within.end - at)); };
+  auto same = [&](CUdeviceptr at, uint64_t size) {
+    return !memcmp(host_pointer(at), memory.shadow_of(at), std::min<uint64_t>(size, within.end - at));
+  };
   std::vector<Range> changes;
   for (CUdeviceptr page = within.start; page < within.end; page += kPage) {
     if (same(page, kPage)) continue;
@@ -75,7 +77,8 @@ std::vector<Range> refresh(Tracked &memory, Range within) {
       changes.back().end = std::min(at + kWord, within.end);
     }
   }
-  for (Range change : changes) memcpy(memory.shadow_of(change.start), host_pointer(change.start), change.end - change.start);
+  for (Range change : changes)
+    memcpy(memory.shadow_of(change.start), host_pointer(change.start), change.end - change.start);
   return changes;
 }
 
@@ -121,7 +124,8 @@ void publish_new_slot(const Call &call, Tracked &memory, CUdeviceptr entry) {
   if (memory.entries.count(entry)) return;
   auto next = memory.entries.upper_bound(entry);
   Range slot{entry, next == memory.entries.end() ? memory.range.end : *next};
-  if (memory.in_flight.empty()) publish(call, memory, {std::max(slot.start, memory.absorbed.start), std::min(slot.end, memory.absorbed.end)});
+  if (memory.in_flight.empty())
+    publish(call, memory, {std::max(slot.start, memory.absorbed.start), std::min(slot.end, memory.absorbed.end)});
   else if (!memory.managed) // On some systems it is fatal to touch that now.
     for (Range change : refresh(memory, slot)) publish(call, memory, change);
 }
@@ -145,7 +149,8 @@ void reach(const Call &call, Tracked &memory, CUdeviceptr entry) {
 // if the program's own wait covers that work, so that a replay has it by then too.
 void absorb(Call call, Tracked &memory, host_memory::Wait wait) {
   using host_memory::Wait;
-  bool covered = wait == Wait::Device || (wait == Wait::Stream && memory.in_flight.size() == 1 && memory.in_flight.count(call.stream));
+  bool covered = wait == Wait::Device ||
+                 (wait == Wait::Stream && memory.in_flight.size() == 1 && memory.in_flight.count(call.stream));
   memory.in_flight.clear();
   std::vector<Range> changes = refresh(memory, memory.range);
   memory.absorbed = changes.empty() ? Range{} : Range{changes.front().start, changes.back().end};
@@ -176,7 +181,8 @@ bool host_memory::is_exposed(const Allocation &allocation) {
 void host_memory::note_pointers_in(std::string_view content) {
   if (tracked.size() == always_reached.size()) return;
   for_each_pointee(content, [](Allocation &pointee, CUdeviceptr pointer) {
-    if (pointee.on_host() && pointer >= pointee.address && pointer <= pointee.end()) always_reached.insert(pointee.address);
+    if (pointee.on_host() && pointer >= pointee.address && pointer <= pointee.end())
+      always_reached.insert(pointee.address);
   });
 }
 
@@ -195,9 +201,11 @@ void host_memory::before_launch(const Call &call, std::string_view args) {
 void host_memory::before_copy(const Call &call, const Copy &copy) {
   Range source{copy.src.address, copy.src.address + copy.extent(copy.src)};
   bool staged = tracked_at(source.start) &&
-                std::any_of(read_backs.begin(), read_backs.end(), [&](const ReadBack &pending) { return pending.range().overlaps(source); });
+                std::any_of(read_backs.begin(), read_backs.end(),
+                            [&](const ReadBack &pending) { return pending.range().overlaps(source); });
   for (const Side *side : {&copy.src, &copy.dst})
-    if (Tracked *memory = tracked_at(side->address); memory && (memory->managed || !memory->shadow.empty() || (staged && side == &copy.src)))
+    if (Tracked *memory = tracked_at(side->address);
+        memory && (memory->managed || !memory->shadow.empty() || (staged && side == &copy.src)))
       reach(call, *memory, side->address);
 }
 
@@ -212,7 +220,8 @@ uint64_t host_memory::expect(const Call &call, const Copy &copy) {
   // The program never sees bytes that are overwritten before it waits.
   read_backs.remove_if([&](const ReadBack &earlier) {
     return earlier.copy.dst.address == copy.dst.address ||
-           (earlier.range().overlaps(added.range()) && (copy.size() == copy.extent(copy.dst) || earlier.copy.size() == earlier.copy.extent(earlier.copy.dst)));
+           (earlier.range().overlaps(added.range()) &&
+            (copy.size() == copy.extent(copy.dst) || earlier.copy.size() == earlier.copy.extent(earlier.copy.dst)));
   });
   read_backs.push_back(added);
   return added.id;
@@ -224,7 +233,8 @@ void host_memory::after_call(const Call &call, bool succeeded) {
     if (!succeeded) read_backs.remove_if([&](const ReadBack &pending) { return pending.marker.get() == &marker; });
     marker.passed = call.blocking || !succeeded;
     RelaxedCapture relaxed;
-    if (!marker.passed && dl::cuEventCreate(&marker.event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) dl::cuEventRecord(marker.event, call.stream);
+    if (!marker.passed && dl::cuEventCreate(&marker.event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS)
+      dl::cuEventRecord(marker.event, call.stream);
   }
   if (succeeded && call.blocking) after_wait(call, Wait::Stream);
 }
@@ -234,12 +244,14 @@ void host_memory::after_wait(const Call &call, Wait wait) {
   RelaxedCapture relaxed;
   read_backs.remove_if([](ReadBack &pending) {
     if (!pending.marker->has_passed()) return false;
-    if (auto at = store_packed(pending.copy, pending.copy.dst)) Fact("arrived").number("id", pending.id).stored("data", at, pending.copy.size()).write();
+    if (auto at = store_packed(pending.copy, pending.copy.dst))
+      Fact("arrived").number("id", pending.id).stored("data", at, pending.copy.size()).write();
     return true;
   });
   for (auto address = busy.begin(); address != busy.end();) {
     Tracked &memory = tracked.at(*address);
-    bool idle = std::all_of(memory.in_flight.begin(), memory.in_flight.end(), [](auto &work) { return work.second->has_passed(); });
+    bool idle = std::all_of(memory.in_flight.begin(), memory.in_flight.end(),
+                            [](auto &work) { return work.second->has_passed(); });
     if (idle) absorb(call, memory, wait);
     address = idle ? busy.erase(address) : std::next(address);
   }

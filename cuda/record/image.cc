@@ -43,9 +43,11 @@ size_t section_count(const char *elf) {
 // The tables come last in what NVIDIA's tools write, so their end is the file's.
 size_t elf_size(const char *elf) {
   auto header = read<Elf64_Ehdr>(elf);
-  size_t size = std::max(header.e_shoff + section_count(elf) * header.e_shentsize, header.e_phoff + size_t{header.e_phnum} * header.e_phentsize);
+  size_t size = std::max(header.e_shoff + section_count(elf) * header.e_shentsize,
+                         header.e_phoff + size_t{header.e_phnum} * header.e_phentsize);
   for (size_t i = 0; i < section_count(elf); i++)
-    if (auto part = section(elf, i); part.sh_type == SHT_PROGBITS || part.sh_type == SHT_SYMTAB || part.sh_type == SHT_STRTAB)
+    if (auto part = section(elf, i);
+        part.sh_type == SHT_PROGBITS || part.sh_type == SHT_SYMTAB || part.sh_type == SHT_STRTAB)
       size = std::max(size, part.sh_offset + part.sh_size);
   return size;
 }
@@ -59,7 +61,8 @@ template <class Visit> void for_each_symbol(std::string_view cubin, Visit visit)
     if (table.sh_type != SHT_SYMTAB) continue;
     const char *names = elf + section(elf, table.sh_link).sh_offset;
     for (size_t at = 0; at + sizeof(Elf64_Sym) <= table.sh_size; at += sizeof(Elf64_Sym))
-      if (auto symbol = read<Elf64_Sym>(elf + table.sh_offset + at); symbol.st_shndx != SHN_UNDEF) visit(symbol, names + symbol.st_name);
+      if (auto symbol = read<Elf64_Sym>(elf + table.sh_offset + at); symbol.st_shndx != SHN_UNDEF)
+        visit(symbol, names + symbol.st_name);
   }
 }
 
@@ -87,7 +90,9 @@ std::string content_of(const char *path) {
   return content;
 }
 
-bool is_cubin(std::string_view image) { return image.size() >= sizeof(Elf64_Ehdr) && starts_with(image.data(), ELFMAG); }
+bool is_cubin(std::string_view image) {
+  return image.size() >= sizeof(Elf64_Ehdr) && starts_with(image.data(), ELFMAG);
+}
 
 bool defines(std::string_view cubin, std::string_view symbol) {
   bool found = false;

@@ -42,7 +42,8 @@ thread_local Call current{}; // the outermost
 bool only_asks(const std::string &name) {
   auto has = [&](const char *part) { return name.find(part) != std::string::npos; };
   if (has("Ipc") || has("Managed")) return false;
-  return has("Get") || has("Occupancy") || has("Current") || has("IsCapturing") || has("CaptureMode") || has("SetAttribute");
+  return has("Get") || has("Occupancy") || has("Current") || has("IsCapturing") || has("CaptureMode") ||
+         has("SetAttribute");
 }
 
 void build_routes() {
@@ -55,7 +56,8 @@ void build_routes() {
     size_t suffix = std::min(route.name.find("_ptsz"), route.name.find("_ptds"));
     if ((route.per_thread = suffix != std::string::npos)) route.name.erase(suffix);
     const Handlers &handlers = handlers_for(route.name);
-    if (handlers.enter || handlers.success || (!settings().poison && !only_asks(route.name))) route.handlers = &handlers;
+    if (handlers.enter || handlers.success || (!settings().poison && !only_asks(route.name)))
+      route.handlers = &handlers;
   }
 }
 
@@ -73,7 +75,12 @@ void forget_destroyed_contexts() {
 }
 
 void write_failure(const Call &call, CUresult result, bool added) {
-  call.fact("failure").text("name", call.name).text("detail", error_name(result)).flag("sticky", is_sticky(result)).flag("added", added).write();
+  call.fact("failure")
+      .text("name", call.name)
+      .text("detail", error_name(result))
+      .flag("sticky", is_sticky(result))
+      .flag("added", added)
+      .write();
 }
 
 // Other threads go on meanwhile: the launch may be waiting for one of them.
@@ -114,7 +121,8 @@ void leave(const Handlers *handlers, CUresult result) {
 void on_driver_call(const Route &route, const CUpti_CallbackData &data) {
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (depth++) return;
-    current = {route.name.c_str(), ++call_count, data.correlationId, data.context, route.per_thread, data.functionParams};
+    current = {route.name.c_str(), ++call_count,     data.correlationId,
+               data.context,       route.per_thread, data.functionParams};
     if (route.handlers) enter(*route.handlers);
   } else if (depth == 1) {
     current.params = data.functionParams;
@@ -149,13 +157,16 @@ void CUPTIAPI on_callback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId 
 std::string subscribe() {
   CUpti_SubscriberHandle subscriber;
   CUptiResult result = dl::cuptiSubscribe(&subscriber, on_callback, nullptr);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return "a profiler, debugger or sanitizer holds CUPTI: run the program without it";
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    return "a profiler, debugger or sanitizer holds CUPTI: run the program without it";
   if (result == CUPTI_SUCCESS) {
     build_routes();
     result = dl::cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
   }
-  for (auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
-    if (result == CUPTI_SUCCESS && !settings().poison) result = dl::cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  for (auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+                  CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
+    if (result == CUPTI_SUCCESS && !settings().poison)
+      result = dl::cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   const char *why = "an unknown error";
   dl::cuptiGetResultString(result, &why);
   return result == CUPTI_SUCCESS ? "" : std::string("CUPTI refused to start, with ") + why;
@@ -169,14 +180,20 @@ void describe_process() {
   const char *rank = nullptr, *blocking = getenv("CUDA_LAUNCH_BLOCKING");
   for (const char *variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"})
     if (!rank) rank = getenv(variable);
-  Fact("process").number("driver", driver).number("value", cupti).text("name", rank ? rank : "").flag("blocking", blocking && atoi(blocking) == 1).write();
+  Fact("process")
+      .number("driver", driver)
+      .number("value", cupti)
+      .text("name", rank ? rank : "")
+      .flag("blocking", blocking && atoi(blocking) == 1)
+      .write();
 }
 
 std::string start() {
   if (std::string failure = dl::open(); !failure.empty()) return failure;
   if (settings().poison) handle_poison();
   else
-    for (auto handle : {handle_allocations, handle_code, handle_copies, handle_graphs, handle_launches, handle_streams}) handle();
+    for (auto handle : {handle_allocations, handle_code, handle_copies, handle_graphs, handle_launches, handle_streams})
+      handle();
   if (std::string failure = subscribe(); !failure.empty()) return failure;
   describe_process();
   start_times();

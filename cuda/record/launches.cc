@@ -15,10 +15,8 @@ size_t plain_size(CUlaunchAttributeID id) {
   case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
   case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
   case CU_LAUNCH_ATTRIBUTE_PRIORITY:
-  case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
-    return sizeof(int);
-  default:
-    return 0;
+  case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN: return sizeof(int);
+  default: return 0;
   }
 }
 
@@ -34,7 +32,10 @@ std::string_view buffer_in(void **extra) {
 }
 
 template <class Shape> Launch launch_of(const Call &call, CUfunction function, const Shape &s) {
-  return {kernel_for(call, function), {s.gridDimX, s.gridDimY, s.gridDimZ}, {s.blockDimX, s.blockDimY, s.blockDimZ}, s.sharedMemBytes};
+  return {kernel_for(call, function),
+          {s.gridDimX, s.gridDimY, s.gridDimZ},
+          {s.blockDimX, s.blockDimY, s.blockDimZ},
+          s.sharedMemBytes};
 }
 
 void submit(Call &call, Launch &launch, CUstream stream, void **params, void **extra) {
@@ -48,7 +49,8 @@ void submit(Call &call, Launch &launch, CUstream stream, void **params, void **e
 void record_launch_events(Call &call, const cuLaunchKernelEx_params &p) {
   for (unsigned i = 0; call.launches && window::is_open() && i < p.config->numAttrs; i++) {
     const CUlaunchAttribute &attribute = p.config->attrs[i];
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT || attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+        attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
       call.fact("record-event").handle("event", attribute.value.programmaticEvent.event).write();
   }
 }
@@ -68,7 +70,8 @@ void Launch::set_arguments(void **params, void **extra) {
 }
 
 void Launch::set_attribute(CUlaunchAttributeID id, const CUlaunchAttributeValue &value) {
-  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+    cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) cooperative = value.cooperative;
   if (size_t size = plain_size(id); size && std::any_of(value.pad, value.pad + size, [](char byte) { return byte; }))
     attributes.append({char(id), char(size)}).append(value.pad, size);
@@ -87,8 +90,13 @@ void issue(Call &call, const Launch &launch, uint64_t site) {
   host_memory::before_launch(call, launch.args);
   Fact fact = call.fact("launch");
   fact.number("id", launch.kernel->id).number("site", site).numbers("grid", launch.grid).numbers("block", launch.block);
-  if (const Dim &cluster = launch.cluster[0] ? launch.cluster : launch.kernel->cluster; cluster[0]) fact.numbers("cluster", cluster);
-  fact.number("shared", launch.shared).flag("cooperative", launch.cooperative).hex("attributes", launch.attributes).hex("args", launch.args).write();
+  if (const Dim &cluster = launch.cluster[0] ? launch.cluster : launch.kernel->cluster; cluster[0])
+    fact.numbers("cluster", cluster);
+  fact.number("shared", launch.shared)
+      .flag("cooperative", launch.cooperative)
+      .hex("attributes", launch.attributes)
+      .hex("args", launch.args)
+      .write();
 }
 
 void handle_launches() {
@@ -104,13 +112,15 @@ void handle_launches() {
   on_enter<cuLaunchKernelEx_params>({"cuLaunchKernelEx"}, [](Call &call, auto &p) {
     if (!p.config) return;
     Launch launch = launch_of(call, p.f, *p.config);
-    for (unsigned i = 0; p.config->attrs && i < p.config->numAttrs; i++) launch.set_attribute(p.config->attrs[i].id, p.config->attrs[i].value);
+    for (unsigned i = 0; p.config->attrs && i < p.config->numAttrs; i++)
+      launch.set_attribute(p.config->attrs[i].id, p.config->attrs[i].value);
     submit(call, launch, p.config->hStream, p.kernelParams, p.extra);
   });
   on_success({"cuLaunchKernelEx"}, record_launch_events);
 
   // In a capture these become nodes, which are marked when their graph runs.
-  on_enter<cuLaunchHostFunc_params>({"cuLaunchHostFunc", "cuLaunchHostFunc_v2", "cuStreamAddCallback"}, [](Call &call, auto &p) {
-    if (call.runs_in(p.hStream)) call.unsupported("a host callback");
-  });
+  on_enter<cuLaunchHostFunc_params>({"cuLaunchHostFunc", "cuLaunchHostFunc_v2", "cuStreamAddCallback"},
+                                    [](Call &call, auto &p) {
+                                      if (call.runs_in(p.hStream)) call.unsupported("a host callback");
+                                    });
 }

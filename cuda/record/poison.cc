@@ -32,8 +32,10 @@ template <class Params> void fill_in_stream(Call &call, const Params &p) {
 } // namespace
 
 void handle_poison() {
-  on_success<cuMemAlloc_v2_params>({"cuMemAlloc_v2", "cuMemAllocManaged"}, [](Call &, auto &p) { fill_now(*p.dptr, p.bytesize); });
-  on_success<cuMemAllocPitch_v2_params>({"cuMemAllocPitch_v2"}, [](Call &, auto &p) { fill_now(*p.dptr, *p.pPitch * p.Height); });
+  on_success<cuMemAlloc_v2_params>({"cuMemAlloc_v2", "cuMemAllocManaged"},
+                                   [](Call &, auto &p) { fill_now(*p.dptr, p.bytesize); });
+  on_success<cuMemAllocPitch_v2_params>({"cuMemAllocPitch_v2"},
+                                        [](Call &, auto &p) { fill_now(*p.dptr, *p.pPitch * p.Height); });
   on_success({"cuMemAllocAsync"}, fill_in_stream<cuMemAllocAsync_params>);
   on_success({"cuMemAllocFromPoolAsync"}, fill_in_stream<cuMemAllocFromPoolAsync_params>);
 

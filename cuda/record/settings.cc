@@ -16,8 +16,8 @@ bool flag(const std::string &name) { return text(name) == "true"; }
 } // namespace
 
 const Settings &settings() {
-  static const Settings &read = *new Settings{
-      text("SPOOL"),   text("CUPTI"),    number("MAX_SIZE"), number("START_AT"), number("LAUNCHES"),
-      flag("REACHED"), !flag("NO_DATA"), flag("SYNC"),       flag("TIMES"),      flag("POISON")};
+  static const Settings &read =
+      *new Settings{text("SPOOL"),   text("CUPTI"),    number("MAX_SIZE"), number("START_AT"), number("LAUNCHES"),
+                    flag("REACHED"), !flag("NO_DATA"), flag("SYNC"),       flag("TIMES"),      flag("POISON")};
   return read;
 }

@@ -32,15 +32,18 @@ std::optional<Segment> segment_at(uintptr_t address) {
     uintptr_t address;
     std::optional<Segment> found;
   } search{address, {}};
-  dl_iterate_phdr([](dl_phdr_info *object, size_t, void *data) {
-    auto &search = *static_cast<Search *>(data);
-    for (const auto *part = object->dlpi_phdr; part != object->dlpi_phdr + object->dlpi_phnum; part++) {
-      uintptr_t start = object->dlpi_addr + part->p_vaddr;
-      if (part->p_type == PT_LOAD && search.address - start < part->p_memsz)
-        search.found = {start, start + part->p_memsz, object->dlpi_addr, object->dlpi_name, (part->p_flags & PF_W) != 0};
-    }
-    return int{search.found.has_value()};
-  }, &search);
+  dl_iterate_phdr(
+      [](dl_phdr_info *object, size_t, void *data) {
+        auto &search = *static_cast<Search *>(data);
+        for (const auto *part = object->dlpi_phdr; part != object->dlpi_phdr + object->dlpi_phnum; part++) {
+          uintptr_t start = object->dlpi_addr + part->p_vaddr;
+          if (part->p_type == PT_LOAD && search.address - start < part->p_memsz)
+            search.found = {start, start + part->p_memsz, object->dlpi_addr, object->dlpi_name,
+                            (part->p_flags & PF_W) != 0};
+        }
+        return int{search.found.has_value()};
+      },
+      &search);
   return search.found;
 }
 
@@ -70,7 +73,11 @@ void declare(uint64_t site, const Stack &stack) {
     auto segment = segment_at(stack.frames[i]);
     char path[PATH_MAX];
     if (segment && realpath(*segment->file ? segment->file : "/proc/self/exe", path))
-      Fact("frame").number("site", site).text("name", path).number("value", stack.frames[i] - segment->load_bias).write();
+      Fact("frame")
+          .number("site", site)
+          .text("name", path)
+          .number("value", stack.frames[i] - segment->load_bias)
+          .write();
   }
 }
 

@@ -64,7 +64,8 @@ bool admit(uint64_t more) {
   size_at_disk_check = total;
   // The trace is written while the spool is still there, and needs as much again.
   struct statvfs disk;
-  if (fstatvfs(data_file, &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < total + more + 4 * kDiskCheckInterval)
+  if (fstatvfs(data_file, &disk) == 0 && disk.f_blocks &&
+      disk.f_bavail * disk.f_frsize < total + more + 4 * kDiskCheckInterval)
     return halt("the disk is nearly full", true);
   return true;
 }
@@ -149,8 +150,11 @@ void Fact::write() const {
 bool spool::open() {
   timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  name = settings().spool + "/" + std::to_string(now.tv_sec * 1000000000 + now.tv_nsec) + "-" + std::to_string(getpid());
-  auto create = [](const char *suffix) { return ::open((name + suffix).c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600); };
+  name =
+      settings().spool + "/" + std::to_string(now.tv_sec * 1000000000 + now.tv_nsec) + "-" + std::to_string(getpid());
+  auto create = [](const char *suffix) {
+    return ::open((name + suffix).c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+  };
   data_file = create(".data");
   facts_file = create(".facts");
   return opened = data_file >= 0 && facts_file >= 0 && move_window(kLastWords) == 0;

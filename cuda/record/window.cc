@@ -19,7 +19,9 @@ uint64_t first_recorded; // 0 until a snapshot opens the window
 // A Snapshot writes the content of some allocations, and of all that they point to.
 class Snapshot {
 public:
-  explicit Snapshot(const Call &call) : call_(call) { call_.id = call_.correlation = 0, call_.stream = CU_STREAM_LEGACY; }
+  explicit Snapshot(const Call &call) : call_(call) {
+    call_.id = call_.correlation = 0, call_.stream = CU_STREAM_LEGACY;
+  }
 
   void add(Allocation &allocation) {
     if (seen_.insert(&allocation).second) queue_.push_back(&allocation);
@@ -58,7 +60,12 @@ private:
       if (settings().reached) follow(chunk_);
       host_memory::note_pointers_in(chunk_);
       if (auto at = spool::store(chunk_.data(), chunk_.size()))
-        call_.fact("upload").number("dst", address + done).number("size", chunk_.size()).flag("blocking", true).stored("data", at, chunk_.size()).write();
+        call_.fact("upload")
+            .number("dst", address + done)
+            .number("size", chunk_.size())
+            .flag("blocking", true)
+            .stored("data", at, chunk_.size())
+            .write();
     }
   }
 

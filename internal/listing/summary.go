@@ -101,5 +101,5 @@ func (s Summary) Warnings() []string {
 }
 
 func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, map[string]string{"launch": "launches"}[noun])
 }

@@ -18,12 +18,17 @@ CUfunction kernel; // (char *, int)
 
 CUdeviceptr device(const void *pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
-template <class Params> void call(const char *name, Params params, const std::function<void()> &effect = [] {}, CUresult result = CUDA_SUCCESS) {
+template <class Params>
+void call(
+    const char *name, Params params, const std::function<void()> &effect = [] {}, CUresult result = CUDA_SUCCESS) {
   mock::call(name, &params, effect, result);
 }
 
 // Allocations lie far apart, so that no pointer is near two.
-char *memory(size_t size) { return static_cast<char *>(mmap(nullptr, size + (1 << 20), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); }
+char *memory(size_t size) {
+  return static_cast<char *>(
+      mmap(nullptr, size + (1 << 20), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
 
 char *allocate(size_t size = kSize) {
   CUdeviceptr address = device(memory(size));
@@ -45,9 +50,12 @@ CUfunction load(const char *ptx, const char *name, uintptr_t handle) {
   return new CUfunc_st{name, module, {8, 4}};
 }
 
-void upload(char *to, const void *from, size_t size) { call("cuMemcpyHtoD_v2", cuMemcpyHtoD_v2_params{device(to), from, size}, [&] { memcpy(to, from, size); }); }
+void upload(char *to, const void *from, size_t size) {
+  call("cuMemcpyHtoD_v2", cuMemcpyHtoD_v2_params{device(to), from, size}, [&] { memcpy(to, from, size); });
+}
 
-void launch(char *pointer, int number, CUstream in = nullptr, CUresult result = CUDA_SUCCESS, const char *name = "cuLaunchKernel") {
+void launch(char *pointer, int number, CUstream in = nullptr, CUresult result = CUDA_SUCCESS,
+            const char *name = "cuLaunchKernel") {
   void *arguments[] = {&pointer, &number};
   call(name, cuLaunchKernel_params{kernel, 1, 1, 1, 32, 1, 1, 0, in, arguments, nullptr}, [] {}, result);
 }
@@ -61,7 +69,22 @@ void plain() {
   launch(values, 2, nullptr, CUDA_ERROR_INVALID_VALUE);
   launch(values, 3, nullptr, CUDA_SUCCESS, "cuLaunchKernel_ptsz");
   call("cuMemcpyDtoH_v2", cuMemcpyDtoH_v2_params{got, device(values), 4}, [&] { memcpy(got, values, 4); });
-  CUDA_MEMCPY2D rows{1, 0, CU_MEMORYTYPE_HOST, "0ab30cd3", 0, nullptr, 4, 2, 1, CU_MEMORYTYPE_DEVICE, nullptr, device(values), nullptr, 16, 2, 2};
+  CUDA_MEMCPY2D rows{1,
+                     0,
+                     CU_MEMORYTYPE_HOST,
+                     "0ab30cd3",
+                     0,
+                     nullptr,
+                     4,
+                     2,
+                     1,
+                     CU_MEMORYTYPE_DEVICE,
+                     nullptr,
+                     device(values),
+                     nullptr,
+                     16,
+                     2,
+                     2};
   call("cuMemcpy2D_v2", cuMemcpy2D_v2_params{&rows});
   call("cuTexObjectCreate", 0);
   call("cuMemFree_v2", cuMemFree_v2_params{device(values)});
@@ -126,7 +149,8 @@ void graph() {
   auto executable = reinterpret_cast<CUgraphExec>(7);
   call("cuGraphInstantiateWithFlags", cuGraphInstantiateWithFlags_params{&executable, &diamond, 0});
   call("cuGraphLaunch", cuGraphLaunch_params{executable, &stream});
-  call("cuGraphExecKernelNodeSetParams_v2", cuGraphExecKernelNodeSetParams_v2_params{executable, &nodes[0], &nodes[4].kernel});
+  call("cuGraphExecKernelNodeSetParams_v2",
+       cuGraphExecKernelNodeSetParams_v2_params{executable, &nodes[0], &nodes[4].kernel});
   call("cuGraphLaunch", cuGraphLaunch_params{executable, &stream});
 }
 
@@ -168,10 +192,17 @@ void fresh_memory() { printf("%d ", allocate()[kSize - 1]); }
 } // namespace
 
 int main(int, char **argv) {
-  const std::map<std::string, void (*)()> scenes = {
-      {"plain", plain}, {"bad-calls", bad_calls}, {"reused-module-handle", reused_module_handle}, {"pinned-copies", pinned_copies},
-      {"mapped", mapped}, {"graph", graph}, {"model", model}, {"fault", fault}, {"crowd", crowd}, {"fresh-memory", fresh_memory},
-      {"idle", [] {}}};
+  const std::map<std::string, void (*)()> scenes = {{"plain", plain},
+                                                    {"bad-calls", bad_calls},
+                                                    {"reused-module-handle", reused_module_handle},
+                                                    {"pinned-copies", pinned_copies},
+                                                    {"mapped", mapped},
+                                                    {"graph", graph},
+                                                    {"model", model},
+                                                    {"fault", fault},
+                                                    {"crowd", crowd},
+                                                    {"fresh-memory", fresh_memory},
+                                                    {"idle", [] {}}};
   mock::start();
   kernel = load("first text", "work", 1);
   scenes.at(argv[1])();
