@@ -60,6 +60,7 @@ bool Call::runs_in(CUstream handle) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   if (captures > 0) dl::cuStreamIsCapturing(stream, &status);
   if (status != CU_STREAM_CAPTURE_STATUS_NONE) return false;
+  // Asking about a stream during its capture would ruin the capture.
   if (stream != CU_STREAM_PER_THREAD && described_streams.insert(stream).second) describe(stream);
   return true;
 }

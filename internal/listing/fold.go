@@ -15,10 +15,11 @@ const (
 	minFolded = 3
 )
 
-// A run is a number of rounds, each of period operations, from the index start.
-type run struct{ start, period, rounds int }
+// A Run is a number of rounds, each of Period items, from the index Start.
+type Run struct{ Start, Period, Rounds int }
 
-func (r run) end() int { return r.start + r.period*r.rounds }
+// End is the index after its last round.
+func (r Run) End() int { return r.Start + r.Period*r.Rounds }
 
 // likeness is equal for operations that a loop would issue in its rounds: they
 // may differ in their buffers, data, arguments and events.
@@ -46,25 +47,25 @@ func likeness(seed maphash.Seed, t *trace.Trace, op *trace.Op) uint64 {
 	return maphash.Comparable(seed, k)
 }
 
-// fold splits a sequence into runs, at each point taking the one that hides most.
-func fold(keys []uint64) []run {
+// Fold splits a sequence into runs, at each point taking the one that hides most.
+func Fold(keys []uint64) []Run {
 	next, latest := make([]int, len(keys)), map[uint64]int{}
 	for i := len(keys) - 1; i >= 0; i-- {
 		next[i], latest[keys[i]] = latest[keys[i]], i // 0 means none
 	}
-	var runs []run
-	for at := 0; at < len(keys); at = runs[len(runs)-1].end() {
-		best, hidden := run{at, 1, 1}, minFolded-1
+	var runs []Run
+	for at := 0; at < len(keys); at = runs[len(runs)-1].End() {
+		best, hidden := Run{at, 1, 1}, minFolded-1
 		for again, tried := next[at], 0; again != 0 && again-at <= maxPeriod && tried < maxCandidates; again, tried = next[again], tried+1 {
 			period, same := again-at, 0
-			if best.rounds > 1 && period%best.period == 0 && again+period <= best.end() {
+			if best.Rounds > 1 && period%best.Period == 0 && again+period <= best.End() {
 				continue // a multiple of what was found
 			}
 			for again+same < len(keys) && keys[at+same] == keys[again+same] {
 				same++
 			}
 			if more := same / period * period; more > hidden {
-				best, hidden = run{at, period, same/period + 1}, more
+				best, hidden = Run{at, period, same/period + 1}, more
 			}
 		}
 		runs = append(runs, best)

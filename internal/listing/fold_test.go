@@ -21,8 +21,8 @@ func TestFoldTakesTheLoopThatHidesMost(t *testing.T) {
 			keys = append(keys, uint64(letter))
 		}
 		var got []string
-		for _, r := range fold(keys) {
-			got = append(got, strings.TrimPrefix(strconv.Itoa(r.rounds), "1")+text[r.start:][:r.period])
+		for _, r := range Fold(keys) {
+			got = append(got, strings.TrimPrefix(strconv.Itoa(r.Rounds), "1")+text[r.Start:][:r.Period])
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s folds to %v, want %s", text, got, want)
@@ -38,8 +38,8 @@ func TestFoldHidesOnlyRepeats(t *testing.T) {
 			keys[i] = random.Uint64N(3)
 		}
 		var unfolded []uint64
-		for _, r := range fold(keys) {
-			unfolded = append(unfolded, slices.Repeat(keys[r.start:][:r.period], r.rounds)...)
+		for _, r := range Fold(keys) {
+			unfolded = append(unfolded, slices.Repeat(keys[r.Start:][:r.Period], r.Rounds)...)
 		}
 		if !slices.Equal(unfolded, keys) {
 			t.Fatalf("%v unfolds to %v", keys, unfolded)

@@ -28,7 +28,7 @@ func Write(w io.Writer, t *trace.Trace, all bool) error {
 	fmt.Fprintln(out)
 	d, width := newDescriber(t), len(fmt.Sprint(t.Ops[len(t.Ops)-1].ID))
 	for _, r := range runsOf(t, all) {
-		for i := r.start; i < r.start+r.period; i++ {
+		for i := r.Start; i < r.Start+r.Period; i++ {
 			op := &t.Ops[i]
 			line := fmt.Sprintf("%*d  %-9s  %-12s %s", width, op.ID, d.where(op), op.Kind, d.what(op))
 			if notes := d.notes(op); len(notes) > 0 {
@@ -36,22 +36,22 @@ func Write(w io.Writer, t *trace.Trace, all bool) error {
 			}
 			fmt.Fprintln(out, report.TerminalSafe(strings.TrimRight(line, " ")))
 		}
-		if r.rounds > 1 {
-			fmt.Fprintf(out, "%*s  ... %s like the last %s, up to %d\n", width, "", count(r.rounds-1, "more round"), count(r.period, "operation"), t.Ops[r.end()-1].ID)
+		if r.Rounds > 1 {
+			fmt.Fprintf(out, "%*s  ... %s like the last %s, up to %d\n", width, "", count(r.Rounds-1, "more round"), count(r.Period, "operation"), t.Ops[r.End()-1].ID)
 		}
 	}
 	return out.Flush()
 }
 
-func runsOf(t *trace.Trace, all bool) []run {
+func runsOf(t *trace.Trace, all bool) []Run {
 	if all {
-		return []run{{period: len(t.Ops), rounds: 1}}
+		return []Run{{Period: len(t.Ops), Rounds: 1}}
 	}
 	seed, keys := maphash.MakeSeed(), make([]uint64, len(t.Ops))
 	for i := range t.Ops {
 		keys[i] = likeness(seed, t, &t.Ops[i])
 	}
-	return fold(keys)
+	return Fold(keys)
 }
 
 func heading(t *trace.Trace) []string {

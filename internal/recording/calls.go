@@ -1,10 +1,17 @@
 package recording
 
-import "regexp"
+import (
+	"regexp"
+
+	"trace-triage/replay/trace"
+)
 
 var (
 	launchCall    = regexp.MustCompile(`^cu(Launch(Cooperative)?Kernel|GraphLaunch)`)
 	versionSuffix = regexp.MustCompile(`_v\d+$`)
+
+	probingCall   = regexp.MustCompile(`^cuMemCreate|Get`)
+	probingAnswer = regexp.MustCompile(`_NOT_(PERMITTED|SUPPORTED|FOUND)$`)
 
 	// harmlessCall matches the calls that change nothing that a kernel can see,
 	// or whose effects the recorder learns in another way.
@@ -47,6 +54,13 @@ func (in *interpreter) otherCall(f *fact) {
 	}
 	if lasting || !in.beforeSnapshot {
 		in.unsupported(f, name, why)
+	}
+}
+
+// failure leaves out the refusals by which libraries learn what a system or a module has.
+func (in *interpreter) failure(f *fact) {
+	if !probingCall.MatchString(f.Name) || !probingAnswer.MatchString(f.Detail) {
+		in.add(f, trace.Op{Kind: trace.Failure, Call: plainName(f.Name), Detail: f.Detail, Added: f.Added})
 	}
 }
 

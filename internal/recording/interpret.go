@@ -154,7 +154,7 @@ func (in *interpreter) apply(f *fact) error {
 	case "limit":
 		in.add(f, trace.Op{Kind: trace.SetLimit, Limit: &trace.Limit{ID: int(f.ID), Value: f.Value}})
 	case "failure":
-		in.add(f, trace.Op{Kind: trace.Failure, Call: plainName(f.Name), Detail: f.Detail, Added: f.Added})
+		in.failure(f)
 	case "unsupported":
 		in.unsupported(f, f.Name, f.Detail)
 	case "other-call":

@@ -158,6 +158,13 @@ func TestCallsWithoutAHandler(t *testing.T) {
 	}
 }
 
+func TestALibrarysProbeIsNoFailure(t *testing.T) {
+	s := newScript()
+	s.say("failure", `"call":1,"name":"cuMemCreate","detail":"CUDA_ERROR_NOT_PERMITTED"`)
+	s.say("failure", `"call":2,"name":"cuMemCreate","detail":"CUDA_ERROR_OUT_OF_MEMORY"`)
+	wantOps(t, s.trace(t, trace.Header{}), "failure cuMemCreate")
+}
+
 func TestTimesGoToTheirOperations(t *testing.T) {
 	s := newScript()
 	s.say("alloc", `"memory":"device","dst":%d,"size":8`, low)
