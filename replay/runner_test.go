@@ -32,6 +32,13 @@ func TestMain(m *testing.M) {
 			increment(t, t.Variable("calls"), 0)
 			t.Store(4, t.Arg(0), 0, t.Load(4, t.Variable("calls"), 0))
 		}),
+		kernel("up_to", func(t *thread) {
+			if t.Arg(0)+4*t.Global() < t.Arg(1) {
+				increment(t, t.Arg(0), t.Global())
+			}
+		}),
+		kernel("backwards", func(t *thread) { increment(t, t.Arg(1), -1-t.Global()) }),
+		kernel("assign", func(t *thread) { t.Store(2, t.Arg(0), t.Global(), t.Load(1, t.Arg(1), t.Global())) }),
 		kernel("check", func(t *thread) { t.Assert(9, t.Arg(0) == 0, "n == 0") }),
 		kernel("chatter", func(*thread) { fmt.Print("no newline") }),
 		kernel("hang", func(*thread) { time.Sleep(time.Hour) }),

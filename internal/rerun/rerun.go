@@ -69,6 +69,15 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 		}
 	}
 	runner.Close() // for the sanitizer's summary
+	if settled, err := settleEndPointers(ctx, t, result.Faults, options.Options); err != nil {
+		return nil, err
+	} else if settled != t {
+		report, err := Run(ctx, settled, options)
+		if err == nil {
+			report.Caveats = append(report.Caveats, replay.EndPointerNote)
+		}
+		return report, err
+	}
 	logged, err := cause.Diagnose(&log)
 	if err != nil {
 		return nil, err
@@ -79,6 +88,23 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 	}
 	judge{t, options, result, report}.diagnose(logged)
 	return report, nil
+}
+
+// settleEndPointers starts a worker only if a fault lies between buffers that touched.
+func settleEndPointers(ctx context.Context, t *trace.Trace, faults []replay.Fault, options replay.Options) (*trace.Trace, error) {
+	options.Log = nil
+	runner, err := replay.NewRunner(options)
+	if err != nil {
+		return nil, err
+	}
+	defer runner.Close()
+	return replay.SettleEndPointers(t, faults, func(changed *trace.Trace) ([]replay.Fault, bool, error) {
+		result, err := runner.Run(ctx, changed, replay.Trial{})
+		if err != nil {
+			return nil, false, err
+		}
+		return result.Faults, result.Ending == replay.Completed && result.Fidelity(changed).FirstDifferent == 0, nil
+	})
 }
 
 func defaultTool(t *trace.Trace) replay.Tool {

@@ -11,6 +11,7 @@ import (
 	"trace-triage/internal/oracle"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
+	"trace-triage/replay"
 	"trace-triage/replay/trace"
 )
 
@@ -93,7 +94,7 @@ func (j *job) establish(ctx context.Context, t *trace.Trace, name string) (*dete
 		return d.note(last), err
 	})
 	if failed && err == nil {
-		return d, nil
+		return j.settleEndPointers(ctx, d)
 	}
 	watcher.Close()
 	if err != nil && !errors.Is(err, errLookedEnough) {
@@ -101,6 +102,30 @@ func (j *job) establish(ctx context.Context, t *trace.Trace, name string) (*dete
 	}
 	j.looked(name, last)
 	return nil, nil
+}
+
+// settleEndPointers looks afresh if the failure came only of a pointer's being misread.
+func (j *job) settleEndPointers(ctx context.Context, d *detection) (*detection, error) {
+	faultsOf := func(seen oracle.Observation) (faults []replay.Fault) {
+		for _, fault := range seen.Faults {
+			faults = append(faults, fault.Fault)
+		}
+		return faults
+	}
+	settled, err := replay.SettleEndPointers(d.trace, faultsOf(d.seen), func(changed *trace.Trace) ([]replay.Fault, bool, error) {
+		seen, err := d.oracle.Find(ctx, changed)
+		return faultsOf(seen), seen.Unresolved == "", err
+	})
+	if err == nil && settled == d.trace {
+		return d, nil
+	}
+	d.oracle.Close()
+	if err != nil {
+		return nil, err
+	}
+	*d.trace = *settled // for the other oracles too
+	j.state.note(replay.EndPointerNote)
+	return j.establish(ctx, d.trace, d.oracle.Name())
 }
 
 var errLookedEnough = errors.New("the failure did not show in time")

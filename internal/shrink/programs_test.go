@@ -43,6 +43,8 @@ func eachFloat(name string, f func(value float64, scalar int) float64) string {
 	})
 }
 
+var backwards = kernel("backwards", "PiS_", func(t *fakegpu.Thread, i int) { t.Store(1, t.Arg(1), -1-i, 1) })
+
 func bits(value float64) int32 { return int32(math.Float32bits(float32(value))) }
 
 var (

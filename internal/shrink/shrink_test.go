@@ -335,6 +335,17 @@ func TestNothingToKeep(t *testing.T) {
 	}
 }
 
+func TestEndPointerIsNoFailure(t *testing.T) {
+	r := newRun(t, func(p program) {
+		begin := p.Declare(trace.Buffer{Memory: trace.Device, Size: 4 * n, Address: 4096})
+		end := p.Declare(trace.Buffer{Memory: trace.Device, Size: 4 * n, Address: 4096 + 4*n})
+		p.Launch(backwards, blocks, threads, begin, end)
+	})
+	if result := r.minimize(); result.Verdict != cause.Inconclusive || !strings.Contains(says(result), "the end of the first") {
+		t.Errorf("got %+v", result.Diagnosis)
+	}
+}
+
 func TestHungTrialIsNoResult(t *testing.T) {
 	r := newRun(t, func(p program) { p.Launch(await, 1, 1, p.input(1)) })
 	r.options.Timeout = 300 * time.Millisecond

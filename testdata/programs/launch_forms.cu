@@ -32,6 +32,10 @@ __global__ void add_rank(int *values) {
 #endif
 }
 
+#if __CUDA_ARCH_LIST__ >= 900
+__global__ void __cluster_dims__(4, 1, 1) add_fixed_rank(int *values) { values[thread_index()] += cg::this_cluster().block_rank(); }
+#endif
+
 __global__ void use_heap(int *values) {
   void *large = malloc(32 << 20); // more than the default heap
   values[0] = large != nullptr;
@@ -63,6 +67,9 @@ void launch_in_clusters(int *values) {
   cluster.val.clusterDim = {2, 1, 1};
   cudaLaunchConfig_t config{kBlocks, kThreads, 0, nullptr, &cluster, 1};
   CHECK(cudaLaunchKernelEx(&config, add_rank, values));
+#if __CUDA_ARCH_LIST__ >= 900
+  add_fixed_rank<<<kBlocks, kThreads>>>(values);
+#endif
 }
 
 int main() {
@@ -97,6 +104,12 @@ int main() {
   use_heap<<<1, 1>>>(values);
   step<<<kBlocks, kThreads, 0, cudaStreamPerThread>>>(values, 1);
   read_back("heap and per-thread stream", values);
+
+  CHECK(cudaDeviceReset()); // The variables start afresh.
+  values = counting_array();
+  CHECK(cudaMemcpyToSymbol(factors, host_factors, sizeof host_factors));
+  use_variables<<<kBlocks, kThreads>>>(values);
+  read_back("after a reset", values);
 
   step<<<1, 2 * device.maxThreadsPerBlock>>>(values, 1); // refused, so it is no part of the work
   return cudaGetLastError() == cudaSuccess;

@@ -2,10 +2,10 @@
 #include "exercise.h"
 
 struct Table {
-  int *first, *end; // one past the last
+  int *begin, *end; // The end may be the next allocation's start too.
 };
 
-__global__ void through_table(const Table *table) { table->end[-1 - thread_index()] += table->first[0] > 0; }
+__global__ void through_table(const Table *table) { table->end[-1 - thread_index()] += table->end - table->begin; }
 
 void pitched() {
   constexpr size_t width = 40 * sizeof(int), height = 8, depth = 3;
@@ -105,8 +105,8 @@ int main() {
   cudaStream_t stream;
   CHECK(cudaStreamCreate(&stream));
 
-  int *first = counting_array();
-  Table table{first, values + kCount}, *on_device = device_array<Table>(1);
+  counting_array();
+  Table table{values, values + kCount}, *on_device = device_array<Table>(1);
   CHECK(cudaMemcpy(on_device, &table, sizeof table, cudaMemcpyHostToDevice));
   through_table<<<kBlocks, kThreads>>>(on_device);
   CHECK(cudaMemcpy(&table, on_device, sizeof table, cudaMemcpyDeviceToHost));
