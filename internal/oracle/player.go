@@ -35,7 +35,7 @@ func (p *player) run(ctx context.Context, t *trace.Trace, trial replay.Trial) (*
 // pace limits later trials by the time that the whole trace took. A part that
 // takes far longer is waiting for something that was dropped.
 func (p *player) pace(whole time.Duration) {
-	const margin = 15 * time.Second // for compiling a module from its PTX
+	const margin = 10 * time.Second // for compiling a module from its PTX
 	if p.limit == 0 {
 		p.limit = margin + 5*whole
 	}

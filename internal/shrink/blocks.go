@@ -57,8 +57,12 @@ func (s *search) reduceBlocks(ctx context.Context) error {
 		if err := s.reduceBlocksOf(ctx, []int{s.anchor}); err != nil {
 			return err
 		}
-		if _, err := s.guess(ctx, s.underFoci(s.producersUnder)...); err != nil {
-			return err
+		for _, together := range s.underFoci(s.producersUnder) {
+			if fails, err := s.guess(ctx, together); err != nil {
+				return err
+			} else if fails || s.jointlyFailed {
+				break
+			}
 		}
 	}
 	groups := s.producers(s.best)

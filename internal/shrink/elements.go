@@ -46,7 +46,7 @@ func (s *search) declaredType(start trace.Pointer, size int64) signature.Scalar 
 	return widest
 }
 
-func (s *search) params(kernel trace.Kernel) []signature.Param {
+func (s *subject) params(kernel trace.Kernel) []signature.Param {
 	if _, known := s.signatures[kernel.ID]; !known {
 		s.signatures[kernel.ID] = signature.Params(kernel)
 	}

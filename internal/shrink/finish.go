@@ -163,6 +163,8 @@ func (j *job) caveats(s *search, result *Result) []string {
 	}
 	for _, launch := range result.Launches {
 		switch op := s.Ops[s.indexOf(launch.Op)]; {
+		case launch.OriginalGrid != trace.Dim{} && s.inseparable[op.Launch.Kernel]:
+			add("gridDim of " + launch.Kernel + " changed: chosen blocks of it did not run alone, so its grid could shrink only from the top.")
 		case launch.OriginalGrid != trace.Dim{}:
 			add("gridDim of " + launch.Kernel + " changed: its module has no PTX, so its grid could shrink only from the top.")
 		case op.Launch.Cooperative && launch.BlockCount > 1:

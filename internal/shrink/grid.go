@@ -2,17 +2,27 @@ package shrink
 
 import (
 	"cmp"
+	"context"
+	"slices"
 
 	"trace-triage/internal/ptx"
 	"trace-triage/minimize"
 	"trace-triage/replay/trace"
 )
 
+// isolation is what a search has learnt about running blocks without the others.
+type isolation struct {
+	hasPTX map[trace.ModuleID]bool
+	// inseparable holds the kernels that gave no result with only some of their blocks.
+	inseparable   map[trace.KernelID]bool
+	jointlyFailed bool // so did several at once
+}
+
 // canIsolate reports whether chosen blocks of a launch can run without the others.
 func (s *search) canIsolate(i int) bool {
 	launch := s.Ops[i].Launch
 	module := s.Kernels[launch.Kernel].Module
-	if launch.Cooperative {
+	if launch.Cooperative || s.inseparable[launch.Kernel] {
 		return false
 	}
 	has, known := s.hasPTX[module]
@@ -22,6 +32,38 @@ func (s *search) canIsolate(i int) bool {
 		s.hasPTX[module] = has
 	}
 	return has
+}
+
+// newlyIsolated lists the launches of which c runs chosen blocks, other than the best candidate does.
+func (s *search) newlyIsolated(c candidate) []int {
+	var launches []int
+	for i, narrowed := range c.shapes {
+		if c.ops.Contains(i) && int64(narrowed.blocks.Len()) < narrowed.grid.Count() && !slices.Equal(narrowed.blocks, s.shape(s.best, i).blocks) {
+			launches = append(launches, i)
+		}
+	}
+	return launches
+}
+
+func (s *search) canRun(c candidate) bool {
+	return !slices.ContainsFunc(s.newlyIsolated(c), func(i int) bool { return !s.canIsolate(i) || len(c.shapes[i].blocks) > trace.MaxBlockSpans })
+}
+
+// blameIsolation learns from a trial without a result. Blocks that wait for one
+// another, as in a single-pass scan, hang without the others, and each hang costs a time-out.
+func (s *search) blameIsolation(ctx context.Context, c candidate) error {
+	kernels := s.group(s.newlyIsolated(c), s.byKernel)
+	if len(kernels) != 1 {
+		s.jointlyFailed = s.jointlyFailed || len(kernels) > 1
+		return nil
+	}
+	launches := kernels[0]
+	if onlyIsolated := s.best.withShape(c.shapes[launches[0]], launches...); onlyIsolated.key() != c.key() {
+		_, err := s.engine.Try(ctx, onlyIsolated.key(), s.testOf(onlyIsolated)) // missing data can hang a kernel too
+		return err
+	}
+	s.inseparable[s.Ops[launches[0]].Launch.Kernel] = true
+	return nil
 }
 
 // clusterOf returns the blocks that must run together.

@@ -24,6 +24,7 @@ type judge struct {
 	original []oracle.Fault
 	bounds   map[string]*bound // by the anchor's shape
 	spread   map[string]bool   // by candidate: it failed in more places than the original
+	roams    bool              // the failure is not tied to one launch
 	met      []oracle.Fault    // other failures that candidates showed
 }
 
@@ -80,6 +81,9 @@ func (b *bound) widen(trusted candidate, e extent) {
 }
 
 func (j *judge) verdict(ctx context.Context, c candidate, seen oracle.Observation) (minimize.Verdict, error) {
+	if c.key() == j.best.key() {
+		j.learn(seen)
+	}
 	if j.addsFault(seen) {
 		return minimize.FailsOtherwise, nil
 	}
@@ -99,11 +103,20 @@ func (j *judge) verdict(ctx context.Context, c candidate, seen oracle.Observatio
 	return minimize.FailsOtherwise, nil
 }
 
-func sameFault(a, b oracle.Fault) bool { return a.Op == b.Op && a.Identity() == b.Identity() }
+// learn notices that a flaky failure strikes other launches of the best candidate too.
+func (j *judge) learn(seen oracle.Observation) {
+	j.roams = j.roams || slices.ContainsFunc(seen.Faults, func(f oracle.Fault) bool {
+		return f.Identity() == j.target.Identity() && !slices.ContainsFunc(j.original, func(known oracle.Fault) bool { return known.Op == f.Op })
+	})
+}
+
+func (j *judge) sameFault(a, b oracle.Fault) bool {
+	return (a.Op == b.Op || j.roams) && a.Identity() == b.Identity()
+}
 
 func (j *judge) targetIn(seen oracle.Observation) (oracle.Fault, bool) {
 	for _, fault := range seen.Faults {
-		if sameFault(fault, j.target) {
+		if j.sameFault(fault, j.target) {
 			return fault, true
 		}
 	}
@@ -114,7 +127,7 @@ func (j *judge) targetIn(seen oracle.Observation) (oracle.Fault, bool) {
 func (j *judge) addsFault(seen oracle.Observation) bool {
 	added := false
 	for _, fault := range seen.Faults {
-		if slices.ContainsFunc(j.original, func(known oracle.Fault) bool { return sameFault(known, fault) }) {
+		if slices.ContainsFunc(j.original, func(known oracle.Fault) bool { return j.sameFault(known, fault) }) {
 			continue
 		}
 		added = true
@@ -145,8 +158,8 @@ func (j *judge) inOriginalPlaces(fault oracle.Fault) bool {
 // withinBound compares a fault with that of the best candidate over the same
 // blocks. It measures the latter only when the original's reports fall short.
 func (j *judge) withinBound(ctx context.Context, c candidate, fault oracle.Fault) (bool, error) {
-	if j.anchor == none || fault.Kind == cause.Race || fault.Kind == cause.Schedule {
-		return true, nil // their reports are not one for each thread
+	if j.anchor == none || j.roams || fault.Kind == cause.Race || fault.Kind == cause.Schedule {
+		return true, nil // there is no count of one launch's threads to compare
 	}
 	e, blocks := extentOf(fault), j.shape(c, j.anchor)
 	b, reference := j.boundFor(blocks), j.reshaped(j.best, blocks, j.anchor)

@@ -155,6 +155,7 @@ func (j *job) noteLeftOut(op *trace.Op) {
 func (j *job) record(ctx context.Context, options recording.Options) (_ []recording.Process, err error) {
 	options.Program = j.Program
 	options.Program.Stdin = j.Input.Reader()
+	j.Program.Stdout, j.Program.Stderr = nil, nil // once is enough
 	if options.Dir, err = os.MkdirTemp(j.Out.Scratch(), "recording-"); err != nil {
 		return nil, err
 	}

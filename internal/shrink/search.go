@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"trace-triage/internal/oracle"
-	"trace-triage/internal/signature"
 	"trace-triage/minimize"
 	"trace-triage/replay/trace"
 )
@@ -28,29 +27,25 @@ type search struct {
 	onBest func() error
 	onPass func(name string)
 
-	// zerosFail says that zeroed inputs make the anchor fail by themselves.
-	// It then runs a control, a block that does not fail in the original.
-	zerosFail bool
-	control   minimize.Set
-	// props are the operations without which zeros spread the fault. See findProps.
-	props         minimize.Set
-	propsNarrowed bool
-
-	hasPTX     map[trace.ModuleID]bool
-	signatures map[trace.KernelID][]signature.Param
+	zeroHazards
+	isolation
+	shortfall
 	inputTypes map[int]elementType
+	durations  []time.Duration // of the trials
+}
 
-	abandoned []string // what the search gave up on: "launches", "data of buf3"
+// A shortfall is why a result may not be 1-minimal.
+type shortfall struct {
+	abandoned []string // what the search gave up on: "the launches", "the data of buf3"
 	doubtful  bool     // a trial that minimality rests on had no result
 	cutShort  bool     // too many launches are left to narrow each by itself
-	durations []time.Duration
 }
 
 func newSearch(t *trace.Trace, failure *detection) *search {
 	s := &search{
 		subject: newSubject(t), engine: failure.engine, oracle: failure.oracle, target: failure.seen.Faults[0],
-		latest: failure.seen, hasPTX: map[trace.ModuleID]bool{},
-		signatures: map[trace.KernelID][]signature.Param{}, inputTypes: map[int]elementType{},
+		latest: failure.seen, inputTypes: map[int]elementType{},
+		isolation: isolation{hasPTX: map[trace.ModuleID]bool{}, inseparable: map[trace.KernelID]bool{}},
 	}
 	s.anchor, s.best = s.indexOf(s.target.Op), s.upTo(len(t.Ops))
 	if s.anchor != none {
@@ -70,8 +65,8 @@ func (s *search) shrink(ctx context.Context) error {
 	if !s.zerosFail {
 		passes = append(passes, pass{"blocks", s.reduceBlocks}, pass{"data", s.reduceData})
 	}
-	for before := ""; before != s.best.key(); {
-		before, s.doubtful, s.cutShort = s.best.key(), false, false
+	for before, blamed := "", 0; before != s.best.key() || blamed != len(s.inseparable); {
+		before, blamed, s.doubtful, s.cutShort = s.best.key(), len(s.inseparable), false, false
 		for _, p := range passes {
 			s.onPass(p.name)
 			if err := p.run(ctx); err != nil {
@@ -95,15 +90,16 @@ func (s *search) observe(ctx context.Context, c candidate) (oracle.Observation, 
 	start := time.Now()
 	seen, err := s.oracle.Observe(ctx, s.build(c))
 	s.durations = append(s.durations, time.Since(start))
+	if seen.Unresolved != "" && len(seen.Faults) == 0 {
+		err = s.blameIsolation(ctx, c)
+	}
 	return seen, err
 }
 
 // test is one trial.
 func (s *search) test(ctx context.Context, c candidate) (minimize.Verdict, error) {
-	for i, narrowed := range c.shapes {
-		if c.ops.Contains(i) && len(narrowed.blocks) > trace.MaxBlockSpans {
-			return minimize.Unresolved, nil
-		}
+	if !s.canRun(c) {
+		return minimize.Unresolved, nil
 	}
 	seen, err := s.observe(ctx, c)
 	if err != nil {
@@ -149,7 +145,7 @@ func (s *search) reduce(ctx context.Context, what string, start minimize.Set, ke
 	if len(start) == 0 || slices.Contains(s.abandoned, what) {
 		return nil
 	}
-	patience := s.patience()
+	patience, blamed := s.patience(), len(s.inseparable)
 	reduced, err := s.engine.Reduce(ctx, minimize.Items{
 		Start: start,
 		Test: func(ctx context.Context, keep minimize.Set) (minimize.Verdict, error) {
@@ -161,7 +157,7 @@ func (s *search) reduce(ctx context.Context, what string, start minimize.Set, ke
 	})
 	switch {
 	case err != nil || reduced.Minimal:
-	case 2*reduced.Keep.Len() > patience:
+	case 2*reduced.Keep.Len() > patience && blamed == len(s.inseparable):
 		s.abandoned = append(s.abandoned, what)
 	default:
 		s.doubtful = true

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"trace-triage/internal/oracle"
+	"trace-triage/internal/signature"
 	"trace-triage/minimize"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
@@ -15,11 +16,14 @@ const none = -1
 // A subject is the original trace, with what is known of its structure.
 type subject struct {
 	*trace.Trace
-	order *schedule.Order
-	reach [][]trace.BufferID
+	order      *schedule.Order
+	reach      [][]trace.BufferID
+	signatures map[trace.KernelID][]signature.Param // filled on demand
 }
 
-func newSubject(t *trace.Trace) *subject { return &subject{t, schedule.NewOrder(t), t.Reach()} }
+func newSubject(t *trace.Trace) *subject {
+	return &subject{t, schedule.NewOrder(t), t.Reach(), map[trace.KernelID][]signature.Param{}}
+}
 
 func (s *subject) indexOf(id trace.OpID) int { return oracle.IndexOf(s.Trace, id) }
 

@@ -9,6 +9,17 @@ import (
 	"trace-triage/replay/trace"
 )
 
+// zeroHazards is what a search has learnt about faults that zeros cause.
+type zeroHazards struct {
+	// zerosFail says that zeroed inputs make the anchor fail by themselves.
+	// It then runs a control, a block that does not fail in the original.
+	zerosFail bool
+	control   minimize.Set
+	// props are the operations without which zeros spread the fault.
+	props         minimize.Set
+	propsNarrowed bool
+}
+
 // tryZeros runs the anchor alone on zeroed inputs, and reports whether that is
 // now the best candidate.
 //

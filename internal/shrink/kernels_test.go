@@ -92,6 +92,13 @@ var (
 		}
 		t.Load(12, t.Arg(0), n)
 	})
+	// scan waits for the block before, as a single-pass prefix sum does.
+	scan = kernel("scan", "PiPKi", func(t *fakegpu.Thread, i int) {
+		if i > 0 && t.Load(15, t.Arg(0), i-1) == 0 {
+			time.Sleep(time.Hour)
+		}
+		t.Store(15, t.Arg(0), i, max(1, t.Load(15, t.Arg(1), i)))
+	})
 	// fragile loses the device without its input.
 	fragile = kernel("fragile", "PKi", func(t *fakegpu.Thread, _ int) {
 		if t.Load(13, t.Arg(0), 0) == 0 {
