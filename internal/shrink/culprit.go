@@ -46,7 +46,7 @@ func (s *search) chain(ctx context.Context) ([]Link, error) {
 			return links, err
 		}
 		if bad != none {
-			link.Bad = new(s.value(trace.Pointer{Buffer: w.buffer}, bad, w.element, w.content))
+			link.Bad = new(s.value(trace.Pointer{Buffer: w.buffer}, bad, w.element, w.content[bad*w.element.Size:]))
 		}
 		links = append(links, link)
 	}
@@ -133,28 +133,43 @@ func (s *search) cures(ctx context.Context, w write, first, last int) (bool, err
 	return len(seen.Faults) == 0 && seen.Unresolved == "", err
 }
 
-// inputValues lists the non-zero input elements of the best candidate, unless they are many.
-func (s *search) inputValues() ([]Value, error) {
-	var values []Value
+// An inputElement is one element of an upload.
+type inputElement struct {
+	upload, index int
+	content       []byte
+}
+
+// inputElements lists the non-zero input elements of the best candidate, unless they are many.
+func (s *search) inputElements() ([]inputElement, error) {
+	var elements []inputElement
 	for _, i := range s.inputs(s.best) {
-		op, element := s.op(s.best, i), s.inputType(i)
+		op, size := s.op(s.best, i), s.inputType(i).Size
 		content, err := s.Bytes(&op)
 		if err != nil {
 			return nil, err
 		}
-		elements := intersection(nonZero(content, element.Size), minimize.All(len(content)/element.Size))
-		if len(values)+elements.Len() > maxInputs || op.Shape != nil {
+		kept := nonZero(content, size)
+		if len(elements)+kept.Len() > maxInputs || op.Shape != nil {
 			return nil, nil
 		}
-		for index := range elements.Indices() {
-			values = append(values, s.value(op.Dst, index, element, content))
+		for index := range kept.Indices() {
+			elements = append(elements, inputElement{i, index, content[index*size:][:size]})
 		}
 	}
-	return values, nil
+	return elements, nil
 }
 
-// value names an element of content, which lies at start. It counts from the
-// nearest pointer that a remaining launch takes, since content may be a whole pool.
+func (s *search) inputValues() ([]Value, error) {
+	elements, err := s.inputElements()
+	var values []Value
+	for _, e := range elements {
+		values = append(values, s.value(s.Ops[e.upload].Dst, e.index, s.inputType(e.upload), e.content))
+	}
+	return values, err
+}
+
+// value names an element of the array at start. It counts from the nearest
+// pointer that a remaining launch takes, since the array may be a whole pool.
 func (s *search) value(start trace.Pointer, index int, element elementType, content []byte) Value {
 	at := start.Offset + int64(index*element.Size)
 	base, found := start, false
@@ -166,7 +181,7 @@ func (s *search) value(start trace.Pointer, index int, element elementType, cont
 			}
 		}
 	}
-	return Value{s.pointerName(base), (at - base.Offset) / int64(element.Size), element.Format(content[index*element.Size:])}
+	return Value{s.pointerName(base), (at - base.Offset) / int64(element.Size), element.Format(content)}
 }
 
 func (s *subject) bufferName(id trace.BufferID) string {

@@ -36,7 +36,10 @@ type machine struct {
 
 // ending says what a search that reached its fixed point left undone.
 func (s *search) ending() *ending {
-	e := &ending{Minimal: len(s.abandoned) == 0 && !s.doubtful && !s.cutShort && !s.zerosFail && len(s.props) == 0}
+	e := &ending{}
+	for _, i := range s.culprits {
+		e.Notes = append(e.Notes, s.describeOp(i)+" stays because it wrote the bad value in the original, though the value that it replaced fails too.")
+	}
 	if len(s.abandoned) > 0 {
 		e.Notes = append(e.Notes, "The search gave up on "+strings.Join(s.abandoned, ", and on ")+": nearly all of that is needed.")
 	}
@@ -55,6 +58,7 @@ func (s *search) ending() *ending {
 		}
 		e.Notes = append(e.Notes, "Zeros in the place of "+strings.Join(names, " or ")+" would cause such a fault by themselves, so that stays.")
 	}
+	e.Minimal = len(e.Notes) == 0
 	return e
 }
 

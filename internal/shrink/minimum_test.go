@@ -172,6 +172,14 @@ func TestNeverManufacturesAFault(t *testing.T) {
 			p.launch(clamp, index, index, n)
 			p.launch(gather, p.Alloc(n), p.input(1), index, 0)
 		}, cause.InvalidAddress, "clamp gather", 2, 1, "clamp wrote buf1[77] = 128"},
+		"the same before an assert": {func(p program) {
+			index := p.input(n + 20)
+			p.launch(clamp, index, index, n)
+			for range 6 {
+				p.launch(add, index, index, 0)
+			}
+			p.launch(check, index, n)
+		}, cause.Assert, "clamp check", 2, 1, "clamp wrote buf1[77] = 128"},
 		"zero is the bad index": {func(p program) {
 			rank := p.Alloc(n)
 			p.launch(modulo, rank, p.input(100), 100)

@@ -38,6 +38,7 @@ type search struct {
 type shortfall struct {
 	abandoned []string // what the search gave up on: "the launches", "the data of buf3"
 	doubtful  bool     // a trial that minimality rests on had no result
+	culprits  []int    // launches that stay though the failure does without them
 	cutShort  bool     // too many launches are left to narrow each by itself
 }
 
@@ -66,7 +67,8 @@ func (s *search) shrink(ctx context.Context) error {
 		passes = append(passes, pass{"blocks", s.reduceBlocks}, pass{"data", s.reduceData})
 	}
 	for before, blamed := "", 0; before != s.best.key() || blamed != len(s.inseparable); {
-		before, blamed, s.doubtful, s.cutShort = s.best.key(), len(s.inseparable), false, false
+		before, blamed = s.best.key(), len(s.inseparable)
+		s.shortfall = shortfall{abandoned: s.abandoned}
 		for _, p := range passes {
 			s.onPass(p.name)
 			if err := p.run(ctx); err != nil {
@@ -77,7 +79,7 @@ func (s *search) shrink(ctx context.Context) error {
 	if s.zerosFail {
 		return s.dropControl(ctx)
 	}
-	return nil
+	return s.restoreCulprit(ctx)
 }
 
 type pass struct {
