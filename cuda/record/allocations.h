@@ -16,6 +16,7 @@ struct Allocation {
   Memory memory;
   CUcontext context;
   Module *module = nullptr;                 // of a Global
+  std::string as_loaded{};                  // the first content of a Global, where a snapshot is to come
   std::map<CUdeviceptr, uint64_t> mapped{}; // the backed parts of a Virtual
 
   bool on_host() const { return memory == Memory::Pinned || memory == Memory::Managed; }

@@ -69,9 +69,19 @@ Bytes claim_cubin(const Unit &unit, std::string_view symbol) {
   return candidates[0]->bytes;
 }
 
+constexpr size_t kSmallVariable = 1 << 20;
+
+std::string peek(CUdeviceptr address, size_t size) {
+  std::string content(size, 0);
+  bool read = run_aside([&](CUstream aside) { return dl::cuMemcpyDtoHAsync_v2(content.data(), address, size, aside); });
+  return read ? content : "";
+}
+
 void declare_variable(const Call &call, Module &module, const char *name, CUdeviceptr address, size_t size) {
   if (!size || allocation_at(address)) return;
   allocations()[address] = {address, size, Memory::Global, call.context, &module};
+  if (!window::is_open() && settings().data && size <= kSmallVariable)
+    allocations()[address].as_loaded = peek(address, size);
   Fact("global").number("module", module.id).text("name", name).number("dst", address).number("size", size).write();
   unsigned managed = 0;
   dl::cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);

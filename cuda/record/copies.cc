@@ -75,15 +75,15 @@ template <class Params> Copy copy_of_slices(const Params &p) {
 // Registers a call and its Async twin, whose parameters are the same with a stream added.
 template <class Sync, class Async, class Describe>
 void on_transfer(const char *sync_name, const char *async_name, Describe describe) {
-  auto submit = [](Call &call, const auto &work, CUstream stream, bool synchronous) {
-    if (call.runs_in(stream) && window::is_open()) issue(call, work, synchronous);
+  auto submit = [](Call &call, const auto &work, CUstream stream, Issuer issuer) {
+    if (call.runs_in(stream) && window::is_open()) issue(call, work, issuer);
   };
   handlers_for(sync_name).enter = [=](Call &call) {
-    submit(call, describe(*static_cast<const Sync *>(call.params)), nullptr, true);
+    submit(call, describe(*static_cast<const Sync *>(call.params)), nullptr, Issuer::SyncCall);
   };
   handlers_for(async_name).enter = [=](Call &call) {
     auto &p = *static_cast<const Async *>(call.params);
-    submit(call, describe(p), p.hStream, false);
+    submit(call, describe(p), p.hStream, Issuer::AsyncCall);
   };
 }
 
@@ -93,6 +93,21 @@ void on_transfer(const char *sync_name, const char *async_name, Describe describ
 Side device(CUdeviceptr address) { return {CU_MEMORYTYPE_DEVICE, address}; }
 Side host(const void *pointer) { return {CU_MEMORYTYPE_HOST, address_of(pointer)}; }
 Side unified(CUdeviceptr address) { return {CU_MEMORYTYPE_UNIFIED, address}; }
+
+// Those of cuMemcpyBatchAsync_v2, which the headers of CUDA 12 lack.
+struct BatchParams {
+  CUdeviceptr *dsts, *srcs;
+  size_t *sizes, count;
+  void *attrs, *attrsIdxs;
+  size_t numAttrs;
+  CUstream hStream;
+};
+
+void submit_batch(Call &call, const BatchParams &p) {
+  if (!call.runs_in(p.hStream) || !window::is_open() || !p.dsts || !p.srcs || !p.sizes) return;
+  for (size_t i = 0; i < p.count; i++)
+    issue(call, Copy{unified(p.dsts[i]), unified(p.srcs[i]), p.sizes[i]}, Issuer::Batch);
+}
 
 } // namespace
 
@@ -112,7 +127,7 @@ std::optional<uint64_t> store_packed(const Copy &copy, const Side &side) {
   return first;
 }
 
-void issue(Call &call, const Copy &copy, bool synchronous) {
+void issue(Call &call, const Copy &copy, Issuer issuer) {
   if (!copy.size()) return;
   if (copy.dst.type == CU_MEMORYTYPE_ARRAY || copy.src.type == CU_MEMORYTYPE_ARRAY)
     return call.unsupported("textures and surfaces");
@@ -122,27 +137,29 @@ void issue(Call &call, const Copy &copy, bool synchronous) {
     return call.unsupported("a copy outside the memory that was seen to be allocated");
   if (dst != Place::Device && src != Place::Device) return; // the host's own business
 
-  call.blocking = dst == Place::Pageable ||
-                  (synchronous && (is_host_visible(copy.dst.address) || is_host_visible(copy.src.address)));
+  call.blocking =
+      (issuer != Issuer::Batch && dst == Place::Pageable) ||
+      (issuer == Issuer::SyncCall && (is_host_visible(copy.dst.address) || is_host_visible(copy.src.address)));
   if (src != Place::Device) return upload(call, copy);
   if (dst == Place::Device) return transfer(call, "copy", copy, true, true).write();
   transfer(call, "read-back", copy, false, true).number("id", host_memory::expect(call, copy)).write();
 }
 
-void issue(Call &call, const Memset &memset, bool synchronous) {
+void issue(Call &call, const Memset &memset, Issuer issuer) {
   Side dst{CU_MEMORYTYPE_DEVICE, memset.dst, memset.row};
   Copy area{dst, {}, memset.elements * memset.element_size, memset.height};
   if (!area.size()) return;
   host_memory::before_memset(call, memset.dst);
   if (place_of(area, dst) != Place::Device)
     return call.unsupported("a memset outside the memory that was seen to be allocated");
-  call.blocking = synchronous && is_host_visible(memset.dst);
+  call.blocking = issuer == Issuer::SyncCall && is_host_visible(memset.dst);
   transfer(call, "memset", area, true, false)
       .hex("fill", {reinterpret_cast<const char *>(&memset.value), memset.element_size})
       .write();
 }
 
 void handle_copies() {
+  on_enter<BatchParams>({"cuMemcpyBatchAsync_v2"}, submit_batch);
   ON_TRANSFER(cuMemcpy, cuMemcpyAsync, Copy{unified(p.dst), unified(p.src), p.ByteCount});
   ON_TRANSFER(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, Copy{device(p.dstDevice), host(p.srcHost), p.ByteCount});
   ON_TRANSFER(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, Copy{host(p.dstHost), device(p.srcDevice), p.ByteCount});

@@ -19,7 +19,8 @@ extern "C" CUresult cuGraphGetEdges_v2(CUgraph, CUgraphNode *, CUgraphNode *, CU
   X(cuGraphMemFreeNodeGetParams) X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) X(cuGraphNodeGetType)     \
   X(cuKernelGetFunction) X(cuLibraryGetGlobal) X(cuMemGetAddressRange_v2) X(cuMemcpyDtoH_v2) X(cuMemsetD8Async)        \
   X(cuModuleGetGlobal_v2) X(cuPointerGetAttribute) X(cuStreamCreate) X(cuStreamDestroy_v2) X(cuStreamGetFlags)         \
-  X(cuStreamGetPriority) X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuThreadExchangeStreamCaptureMode)
+  X(cuStreamGetPriority) X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuThreadExchangeStreamCaptureMode)         \
+  X(cuMemcpyDtoHAsync_v2)
 
 #define CUPTI_FUNCTIONS(X)                                                                                             \
   X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityRegisterCallbacks)      \
@@ -51,10 +52,14 @@ private:
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
-inline CUcontext current_context() {
-  CUcontext context = nullptr;
-  dl::cuCtxGetCurrent(&context);
-  return context;
+// Runs work to its end in a stream of its own, where it waits for none of the program's.
+template <class Enqueue> bool run_aside(Enqueue enqueue) {
+  RelaxedCapture relaxed;
+  CUstream aside;
+  if (dl::cuStreamCreate(&aside, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return false;
+  bool ran = enqueue(aside) == CUDA_SUCCESS && dl::cuStreamSynchronize(aside) == CUDA_SUCCESS;
+  dl::cuStreamDestroy_v2(aside);
+  return ran;
 }
 
 inline CUdeviceptr address_of(const void *host) { return reinterpret_cast<CUdeviceptr>(host); }

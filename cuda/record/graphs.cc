@@ -175,11 +175,10 @@ private:
 
   void write(const Work &work) {
     if (auto *launch = std::get_if<Launch>(&work)) issue(call_, *launch, site_);
-    if (auto *copy = std::get_if<Copy>(&work)) issue(call_, *copy, false);
-    if (auto *memset = std::get_if<Memset>(&work)) issue(call_, *memset, false);
+    if (auto *copy = std::get_if<Copy>(&work)) issue(call_, *copy, Issuer::Batch);
+    if (auto *memset = std::get_if<Memset>(&work)) issue(call_, *memset, Issuer::Batch);
     if (auto *use = std::get_if<EventUse>(&work)) call_.fact(use->kind).handle("event", use->event).write();
     if (auto *unsupported = std::get_if<Unsupported>(&work)) call_.unsupported(unsupported->why);
-    call_.blocking = false; // not even for a copy to pageable memory
   }
 
   Call &call_;

@@ -1,7 +1,6 @@
 #include "host_memory.h"
 
 #include <algorithm>
-#include <list>
 #include <memory>
 #include <set>
 
@@ -25,10 +24,13 @@ struct Range {
   bool overlaps(Range other) const { return start < other.end && other.start < end; }
 };
 
+constexpr Range kEverywhere{0, UINT64_MAX};
+
 struct ReadBack {
   uint64_t id;
   Copy copy;
   std::shared_ptr<Marker> marker;
+  bool has_gaps() const { return copy.size() != copy.extent(copy.dst); }
   Range range() const { return {copy.dst.address, copy.dst.address + copy.extent(copy.dst)}; }
 };
 
@@ -44,7 +46,7 @@ struct Tracked {
 };
 
 auto &tracked = immortal<std::map<CUdeviceptr, Tracked>>();
-auto &read_backs = immortal<std::list<ReadBack>>();
+auto &read_backs = immortal<std::map<CUdeviceptr, ReadBack>>();          // on their way, by destination
 auto &markers = immortal<std::map<uint64_t, std::shared_ptr<Marker>>>(); // of calls that have not returned
 auto &always_reached = immortal<std::set<CUdeviceptr>>();
 auto &busy = immortal<std::set<CUdeviceptr>>(); // with work in flight
@@ -53,6 +55,14 @@ std::shared_ptr<Marker> marker_for(const Call &call) {
   auto &marker = markers[call.id];
   if (!marker) marker = std::make_shared<Marker>();
   return marker;
+}
+
+// Visits the read-backs into a range, and drops those for which visit returns true.
+template <class Visit> void sift_read_backs(Range range, Visit visit) {
+  auto next = read_backs.lower_bound(range.start);
+  while (next != read_backs.begin() && std::prev(next)->second.range().overlaps(range)) --next;
+  while (next != read_backs.end() && next->first < range.end)
+    next = visit(next->second) ? read_backs.erase(next) : std::next(next);
 }
 
 Tracked *tracked_at(CUdeviceptr address) {
@@ -103,8 +113,7 @@ void mark_in_flight(Tracked &memory, CUstream stream, std::shared_ptr<Marker> ma
 void expose(const Call &call, Tracked &memory) {
   memory.shadow.assign(host_pointer(memory.range.start), memory.range.end - memory.range.start);
   std::map<CUdeviceptr, CUdeviceptr> arriving;
-  read_backs.remove_if([&](const ReadBack &pending) {
-    if (!pending.range().overlaps(memory.range)) return false;
+  sift_read_backs(memory.range, [&](const ReadBack &pending) {
     Fact("redirect").number("id", pending.id).number("dst", pending.copy.dst.address).write();
     arriving[pending.range().start] = pending.range().end;
     mark_in_flight(memory, nullptr, pending.marker);
@@ -167,7 +176,7 @@ void host_memory::track(const Allocation &allocation) {
 void host_memory::forget(CUdeviceptr address) {
   auto found = tracked.find(address);
   if (found == tracked.end()) return;
-  read_backs.remove_if([&](const ReadBack &pending) { return pending.range().overlaps(found->second.range); });
+  sift_read_backs(found->second.range, [](const ReadBack &) { return true; });
   always_reached.erase(address);
   busy.erase(address);
   tracked.erase(found);
@@ -200,9 +209,8 @@ void host_memory::before_launch(const Call &call, std::string_view args) {
 
 void host_memory::before_copy(const Call &call, const Copy &copy) {
   Range source{copy.src.address, copy.src.address + copy.extent(copy.src)};
-  bool staged = tracked_at(source.start) &&
-                std::any_of(read_backs.begin(), read_backs.end(),
-                            [&](const ReadBack &pending) { return pending.range().overlaps(source); });
+  bool staged = false;
+  sift_read_backs(source, [&](const ReadBack &) { return staged = true, false; });
   for (const Side *side : {&copy.src, &copy.dst})
     if (Tracked *memory = tracked_at(side->address);
         memory && (memory->managed || !memory->shadow.empty() || (staged && side == &copy.src)))
@@ -218,19 +226,16 @@ uint64_t host_memory::expect(const Call &call, const Copy &copy) {
   if (!settings().data) return 0;
   ReadBack added{++count, copy, marker_for(call)};
   // The program never sees bytes that are overwritten before it waits.
-  read_backs.remove_if([&](const ReadBack &earlier) {
-    return earlier.copy.dst.address == copy.dst.address ||
-           (earlier.range().overlaps(added.range()) &&
-            (copy.size() == copy.extent(copy.dst) || earlier.copy.size() == earlier.copy.extent(earlier.copy.dst)));
-  });
-  read_backs.push_back(added);
+  sift_read_backs(added.range(), [&](const ReadBack &earlier) { return !added.has_gaps() || !earlier.has_gaps(); });
+  read_backs.insert_or_assign(copy.dst.address, added);
   return added.id;
 }
 
 void host_memory::after_call(const Call &call, bool succeeded) {
   if (auto entry = markers.extract(call.id)) {
     Marker &marker = *entry.mapped();
-    if (!succeeded) read_backs.remove_if([&](const ReadBack &pending) { return pending.marker.get() == &marker; });
+    if (!succeeded)
+      sift_read_backs(kEverywhere, [&](const ReadBack &pending) { return pending.marker.get() == &marker; });
     marker.passed = call.blocking || !succeeded;
     RelaxedCapture relaxed;
     if (!marker.passed && dl::cuEventCreate(&marker.event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS)
@@ -242,7 +247,7 @@ void host_memory::after_call(const Call &call, bool succeeded) {
 void host_memory::after_wait(const Call &call, Wait wait) {
   if (read_backs.empty() && busy.empty()) return;
   RelaxedCapture relaxed;
-  read_backs.remove_if([](ReadBack &pending) {
+  sift_read_backs(kEverywhere, [](ReadBack &pending) {
     if (!pending.marker->has_passed()) return false;
     if (auto at = store_packed(pending.copy, pending.copy.dst))
       Fact("arrived").number("id", pending.id).stored("data", at, pending.copy.size()).write();

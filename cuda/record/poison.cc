@@ -13,14 +13,8 @@ constexpr unsigned char kPoison = 0xFF;
 // Ranges that cannot be written until the program grants itself access.
 auto &freshly_mapped = immortal<std::map<CUdeviceptr, size_t>>();
 
-// The fill has a stream of its own, so it waits for none of the program's work.
 void fill_now(CUdeviceptr address, size_t size) {
-  RelaxedCapture relaxed;
-  CUstream stream;
-  if (!size || dl::cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return;
-  dl::cuMemsetD8Async(address, kPoison, size, stream);
-  dl::cuStreamSynchronize(stream);
-  dl::cuStreamDestroy_v2(stream);
+  if (size) run_aside([&](CUstream aside) { return dl::cuMemsetD8Async(address, kPoison, size, aside); });
 }
 
 // In a stream that is being captured, the fill becomes a node of the graph.

@@ -39,7 +39,7 @@ public:
       if (allocation.module) spool_code(*allocation.module);
       if (allocation.memory == Memory::Virtual)
         for (auto [address, size] : allocation.mapped) copy(address, size);
-      else if (!allocation.on_host()) copy(allocation.address, allocation.size);
+      else if (!allocation.on_host()) copy(allocation.address, allocation.size, allocation.as_loaded);
       else if (settings().reached) follow({host_pointer(allocation.address), allocation.size}); // launches write these
     }
     call_.fact("sync-device").flag("added", true).write();
@@ -52,12 +52,14 @@ private:
     for_each_pointee(content, [&](Allocation &pointee, CUdeviceptr) { add(pointee); });
   }
 
-  void copy(CUdeviceptr address, uint64_t size) {
+  // A variable that is as it was loaded is left to the replay's loader: it may hold addresses of code.
+  void copy(CUdeviceptr address, uint64_t size, std::string_view as_loaded = {}) {
     for (uint64_t done = 0; done < size && spool::is_open(); done += kChunk) {
       chunk_.resize(std::min(kChunk, size - done));
       if (CUresult result = dl::cuMemcpyDtoH_v2(chunk_.data(), address + done, chunk_.size()))
         return spool::stop(std::string("the snapshot failed with ") + error_name(result));
       if (settings().reached) follow(chunk_);
+      if (chunk_ == as_loaded) return;
       host_memory::note_pointers_in(chunk_);
       if (auto at = spool::store(chunk_.data(), chunk_.size()))
         call_.fact("upload")

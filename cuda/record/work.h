@@ -44,10 +44,12 @@ struct Memset {
 
 Copy copy_of(const CUDA_MEMCPY3D &params);
 
-// A synchronous call is one without Async in its name. Whether the host waits also depends on the memory.
+// Whether the host waits depends on this, and on the memory.
+enum class Issuer { SyncCall, AsyncCall, Batch }; // A graph is a batch too.
+
 void issue(Call &call, const Launch &launch, uint64_t site);
-void issue(Call &call, const Copy &copy, bool synchronous);
-void issue(Call &call, const Memset &memset, bool synchronous);
+void issue(Call &call, const Copy &copy, Issuer issuer);
+void issue(Call &call, const Memset &memset, Issuer issuer);
 
 // Spools the rows of one side of a copy, which is in host memory, without their gaps.
 std::optional<uint64_t> store_packed(const Copy &copy, const Side &side);

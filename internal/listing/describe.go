@@ -106,14 +106,12 @@ func (d describer) notes(op *trace.Op) []string {
 	return notes
 }
 
-// caller skips the host function of the kernel's own name, which nvcc makes up.
+// caller picks the first frame that has a name, other than the kernel's own, which nvcc gives to a stub.
 func (d describer) caller(op *trace.Op, frames []string) string {
-	if op.Launch != nil && len(frames) > 1 {
-		if function, _, _ := strings.Cut(frames[0], " ("); parser.BareName(function) == d.kernels[op.Launch.Kernel].name {
-			return frames[1]
-		}
-	}
-	return frames[0]
+	return frames[max(0, slices.IndexFunc(frames, func(frame string) bool {
+		function, _, named := strings.Cut(frame, " (")
+		return named && (op.Launch == nil || parser.BareName(function) != d.kernels[op.Launch.Kernel].name)
+	}))]
 }
 
 func (d describer) place(p trace.Pointer) string {

@@ -43,6 +43,7 @@ func (t *times) assign(kernels map[trace.KernelID]trace.Kernel) {
 		}
 		origin = cmp.Or(origin, m.interval.Start)
 		waiting[i].Time = trace.Interval{Start: m.interval.Start - origin, End: m.interval.End - origin}
-		t.ops[m.correlation] = slices.Delete(waiting, i, i+1)
+		copy(waiting[1:], waiting[:i]) // The match is near the front of what may be a long graph.
+		t.ops[m.correlation] = waiting[1:]
 	}
 }

@@ -10,7 +10,10 @@ namespace cg = cooperative_groups;
 __constant__ int factors[4];
 __device__ int calls = 5;
 
-__global__ void use_variables(int *values) { values[thread_index()] += factors[threadIdx.x % 4] * calls; }
+__device__ int twice(int value) { return 2 * value; }
+__device__ int (*scaling)(int) = twice; // an address that only the loader knows
+
+__global__ void use_variables(int *values) { values[thread_index()] += scaling(factors[threadIdx.x % 4]) * calls; }
 __global__ void count_call() { calls++; }
 
 __global__ void mirror_in_shared(int *values, int last) {

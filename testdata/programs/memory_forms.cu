@@ -81,6 +81,18 @@ void pinned_copies(cudaStream_t stream, int *values) {
   CHECK(cudaFreeHost(staging));
 }
 
+void batched(cudaStream_t stream, int *values) {
+#if CUDART_VERSION >= 13000
+  static const int words[] = {41, 42};
+  void *destinations[] = {values, values + 9};
+  const void *sources[] = {words, words + 1};
+  size_t sizes[] = {sizeof(int), sizeof(int)}, first = 0;
+  cudaMemcpyAttributes attributes{cudaMemcpySrcAccessOrderStream};
+  CHECK(cudaMemcpyBatchAsync(destinations, sources, sizes, 2, &attributes, &first, 1, stream));
+  read_back("batched", values);
+#endif
+}
+
 void mapped(cudaStream_t stream, int *values) {
   int *slots;
   CHECK(cudaHostAlloc(&slots, 3 * kBytes, cudaHostAllocMapped));
@@ -116,5 +128,6 @@ int main() {
   stream_ordered(stream, values);
   virtual_memory(values);
   pinned_copies(stream, values);
+  batched(stream, values);
   mapped(stream, values);
 }

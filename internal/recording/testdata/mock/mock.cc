@@ -114,4 +114,4 @@ FAILS(cuDeviceGetAttribute) FAILS(cuDeviceGetName) FAILS(cuFuncGetAttribute) FAI
 FAILS(cuGraphEventRecordNodeGetEvent) FAILS(cuGraphEventWaitNodeGetEvent) FAILS(cuGraphKernelNodeGetAttribute)
 FAILS(cuGraphMemAllocNodeGetParams) FAILS(cuGraphMemFreeNodeGetParams) FAILS(cuGraphMemcpyNodeGetParams)
 FAILS(cuGraphMemsetNodeGetParams) FAILS(cuKernelGetFunction) FAILS(cuLibraryGetGlobal) FAILS(cuMemGetAddressRange_v2)
-FAILS(cuModuleGetGlobal_v2) FAILS(cuPointerGetAttribute) FAILS(cuStreamGetPriority)
+FAILS(cuModuleGetGlobal_v2) FAILS(cuPointerGetAttribute) FAILS(cuStreamGetPriority) FAILS(cuMemcpyDtoHAsync_v2)
