@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"trace-triage/internal/oracle"
-	"trace-triage/minimize"
 	"trace-triage/parser"
 	"trace-triage/parser/cause"
 	"trace-triage/replay"
