@@ -66,7 +66,7 @@ func declareRecord(flags *pflag.FlagSet) action {
 		} else if err != nil {
 			return exitTrouble, err
 		}
-		return exitStatus(made.Outcome.Status), call.describeRecording(made, o.MaxSize)
+		return exitStatus(made.Outcome.Status), call.describeRecording(made, *maxSize)
 	}
 }
 
@@ -89,7 +89,7 @@ func prepareRecording(o recording.Options, force bool) error {
 	return recording.Remove(o.Dir)
 }
 
-func (call *invocation) describeRecording(made *recording.Recording, maxSize int64) error {
+func (call *invocation) describeRecording(made *recording.Recording, maxSize string) error {
 	type traceAnswer struct {
 		Path string `json:"path"`
 		Rank string `json:"rank,omitempty"`
@@ -104,7 +104,7 @@ func (call *invocation) describeRecording(made *recording.Recording, maxSize int
 			call.notef("%s", warning)
 		}
 		if p.TooBig {
-			call.notef("to record the rest, give it more room (--max-size is %s), or begin later with --start-at", humanize.IBytes(uint64(maxSize)))
+			call.notef("to record the rest, give it more room (--max-size is %s), or begin later with --start-at", maxSize)
 		}
 	}
 	if !call.json {

@@ -37,7 +37,8 @@ func Write(w io.Writer, t *trace.Trace, all bool) error {
 			fmt.Fprintln(out, report.TerminalSafe(strings.TrimRight(line, " ")))
 		}
 		if r.Rounds > 1 {
-			fmt.Fprintf(out, "%*s  ... %s like the last %s, up to %d\n", width, "", count(r.Rounds-1, "more round"), count(r.Period, "operation"), t.Ops[r.End()-1].ID)
+			round := strings.TrimPrefix(count(r.Period, "operation"), "1 ")
+			fmt.Fprintf(out, "%*s  ... %s like the last %s, up to %d\n", width, "", count(r.Rounds-1, "more round"), round, t.Ops[r.End()-1].ID)
 		}
 	}
 	return out.Flush()

@@ -145,7 +145,11 @@ func TestLibraryKeepsAllAfterThreadsForkAndKill(t *testing.T) {
 
 func TestLibraryStopsAtLimitsAndTheProgramGoesOn(t *testing.T) {
 	limited := process.Spec{Argv: []string{"sh", "-c", `ulimit -f 2048 && exec "$@"`, "sh"}}
-	for reason, o := range map[string]Options{"size limit": {MaxSize: 1 << 20}, "File too large": {Program: limited}} {
+	for reason, o := range map[string]Options{
+		"size limit":     {MaxSize: 1 << 20},
+		"File too large": {Program: limited},
+		"nearly full":    {Program: process.Spec{Env: []string{"MOCK_FULL_DISK=1"}}},
+	} {
 		got := traceOf(t, "model", o)
 		wantOps(t, got, "alloc buf1", "alloc buf2", "alloc buf3")
 		if !strings.Contains(got.Header.Incomplete, reason) || got.Outcome.Output != "0 waits\n" {

@@ -1,6 +1,7 @@
 #include "mock.h"
 
 #include <dlfcn.h>
+#include <sys/statvfs.h>
 
 #include <atomic>
 #include <cstring>
@@ -57,6 +58,12 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain, uint32_t id, const char *
   if (id >= names.size()) return CUPTI_ERROR_INVALID_PARAMETER;
   *name = names[id].c_str();
   return CUPTI_SUCCESS;
+}
+
+// The program links this library, so the recorder finds this before the C library's.
+int fstatvfs(int, struct statvfs *disk) noexcept {
+  disk->f_frsize = 1 << 20, disk->f_blocks = 1000, disk->f_bavail = getenv("MOCK_FULL_DISK") ? 6 : 1000;
+  return 0;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *current) { return succeed(*current = context); }
