@@ -50,7 +50,7 @@ func diffCommand() command {
 			flags.StringVar(&f.perfetto, "perfetto", "", "write Chrome trace JSON to `FILE`")
 			flags.BoolVar(&f.full, "full", false, "print the whole diff, however long")
 			flags.StringVarP(&f.out, "output", "o", "", "keep a program's recordings in `FOLDER`")
-			flags.DurationVar(&f.timeout, "timeout", 0, "stop a run of the program that takes longer than this, as in 90s")
+			flags.DurationVar(&f.timeout, "timeout", 0, "stop a run or a replay that takes longer than this, as in 90s")
 			return f.run
 		},
 	}
@@ -97,8 +97,8 @@ func (f *diffFlags) check(call *invocation) error {
 		return usageError("--timeout cannot be negative")
 	case hasProgram && len(call.operands) > 0:
 		return usageError("give either traces or a program after --, not both")
-	case !hasProgram && (records || f.out != "" || f.timeout != 0):
-		return usageError("--output, --timeout and --instrument sync or blocking need a program after --")
+	case !hasProgram && (records || f.out != ""):
+		return usageError("--output and --instrument sync or blocking need a program after --")
 	case !hasProgram && f.tool() != "" && len(call.operands) != 1:
 		return usageError("--instrument " + f.instrument + " needs one trace, or a program after --")
 	case !hasProgram && f.tool() == "" && len(call.operands) != 2:
@@ -124,11 +124,11 @@ func (f *diffFlags) compare(ctx context.Context, call *invocation) (*diffreport.
 		return nil, err
 	}
 	if f.tool() != "" {
-		return compareUnderTool(ctx, call, runs[0], f.tool())
+		return f.compareUnderTool(ctx, call, runs[0])
 	}
 	answer := diffreport.Compare(runs[0], runs[1])
 	if f.prove {
-		return answer, proveWaits(ctx, call, answer)
+		return answer, f.proveWaits(ctx, call, answer)
 	}
 	return answer, nil
 }

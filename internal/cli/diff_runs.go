@@ -60,7 +60,7 @@ func (f *diffFlags) compareRecordings(ctx context.Context, call *invocation) (*d
 	if err != nil {
 		return nil, err
 	}
-	compare := func(i int) (*diffreport.Report, error) { return compareUnderTool(ctx, call, originals[i], f.tool()) }
+	compare := func(i int) (*diffreport.Report, error) { return f.compareUnderTool(ctx, call, originals[i]) }
 	if f.tool() == "" {
 		instrument := cmp.Or(recording.Instrument(f.instrument), recording.Sync)
 		instrumented, err := record(map[recording.Instrument]string{recording.Sync: "synced", recording.Blocking: "blocking"}[instrument], instrument)
@@ -72,7 +72,7 @@ func (f *diffFlags) compareRecordings(ctx context.Context, call *invocation) (*d
 		}
 		compare = func(i int) (*diffreport.Report, error) {
 			answer := diffreport.Compare(originals[i], instrumented[i])
-			return answer, proveWaits(ctx, call, answer)
+			return answer, f.proveWaits(ctx, call, answer)
 		}
 	}
 	answer, err := mostTelling(len(originals), compare)
@@ -116,8 +116,8 @@ func mostTelling(processes int, compare func(int) (*diffreport.Report, error)) (
 	return best, nil
 }
 
-func proveWaits(ctx context.Context, call *invocation, answer *diffreport.Report) error {
-	runner, err := replay.NewRunner(replay.Options{})
+func (f *diffFlags) proveWaits(ctx context.Context, call *invocation, answer *diffreport.Report) error {
+	runner, err := replay.NewRunner(replay.Options{TimeLimit: f.timeout})
 	if err != nil {
 		return err
 	}
@@ -134,13 +134,14 @@ func proveWaits(ctx context.Context, call *invocation, answer *diffreport.Report
 	return err
 }
 
-func compareUnderTool(ctx context.Context, call *invocation, run *diffreport.Run, tool replay.Tool) (*diffreport.Report, error) {
-	watched, err := replay.NewRunner(replay.Options{Tool: tool})
+func (f *diffFlags) compareUnderTool(ctx context.Context, call *invocation, run *diffreport.Run) (*diffreport.Report, error) {
+	tool := f.tool()
+	watched, err := replay.NewRunner(replay.Options{Tool: tool, TimeLimit: f.timeout})
 	if err != nil {
 		return nil, err
 	}
 	defer watched.Close()
-	plain, err := replay.NewRunner(replay.Options{})
+	plain, err := replay.NewRunner(replay.Options{TimeLimit: f.timeout})
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func (r *Run) race(s schedule.Suspect) Race {
 	}
 	access := func(a schedule.Access) *Access { return &Access{a.Use, a.At.String(), a.Argument} }
 	race.Buffer, race.FirstAccess, race.SecondAccess = r.buffer(s.FirstAccess.At.Buffer), access(s.FirstAccess), access(s.SecondAccess)
-	if free := r.lifeEvent(trace.Free, s.FirstAccess.At.Buffer); s.Evidence == schedule.FreedMemory && s.First < free && free <= s.Second {
+	if free := r.frees[s.FirstAccess.At.Buffer]; s.Evidence == schedule.FreedMemory && s.First < free && free <= s.Second {
 		race.Free = new(r.op(free))
 	}
 	return race
@@ -79,7 +79,7 @@ func (r *Report) AddProof(p *proof.Proof) {
 		race.Fix = race.fix()
 		r.Confirmed, needed[wait.Pair], ends = append(r.Confirmed, race), true, append(ends, wait.First, wait.Second)
 		if race.Free != nil { // The free is the same race, seen earlier.
-			needed[schedule.Pair{First: wait.First, Second: r.subject.lifeEvent(trace.Free, wait.FirstAccess.At.Buffer)}] = true
+			needed[schedule.Pair{First: wait.First, Second: r.subject.frees[wait.FirstAccess.At.Buffer]}] = true
 		}
 	}
 	r.markBoth(confirmed, r.subject, ends...)

@@ -59,6 +59,7 @@ type Run struct {
 	// launch and occurrence number each launch among all, and among those of its name.
 	launch, occurrence []int
 	names              map[trace.KernelID]string
+	allocs, frees      map[trace.BufferID]int
 	marks              map[int]mark
 }
 

@@ -57,6 +57,7 @@ func NewRun(name string, t *trace.Trace) *Run {
 		Name: name, Command: t.Header.Command, Instrument: t.Header.Instrument, Outcome: t.Outcome, Overlap: schedule.MeasureOverlap(t),
 		trace: t, launch: make([]int, len(t.Ops)), occurrence: make([]int, len(t.Ops)),
 		names: map[trace.KernelID]string{}, marks: map[int]mark{},
+		allocs: map[trace.BufferID]int{}, frees: map[trace.BufferID]int{},
 	}
 	for id, kernel := range t.Kernels {
 		// A name that is not mangled is as the user wrote it.
@@ -66,10 +67,15 @@ func NewRun(name string, t *trace.Trace) *Run {
 	}
 	seen := map[string]int{}
 	for i := range t.Ops {
-		if launch := t.Ops[i].Launch; launch != nil {
+		switch op := &t.Ops[i]; op.Kind {
+		case trace.Alloc:
+			r.allocs[op.Dst.Buffer] = i
+		case trace.Free:
+			r.frees[op.Dst.Buffer] = i
+		case trace.Launch:
 			r.Launches++
-			seen[r.names[launch.Kernel]]++
-			r.launch[i], r.occurrence[i] = r.Launches, seen[r.names[launch.Kernel]]
+			seen[r.names[op.Launch.Kernel]]++
+			r.launch[i], r.occurrence[i] = r.Launches, seen[r.names[op.Launch.Kernel]]
 		}
 	}
 	return r
@@ -107,15 +113,10 @@ func (r *Run) site(op *trace.Op) string {
 	return ""
 }
 
-// lifeEvent finds a buffer's Alloc or Free, or returns [schedule.Absent].
-func (r *Run) lifeEvent(kind trace.Kind, id trace.BufferID) int {
-	return slices.IndexFunc(r.trace.Ops, func(op trace.Op) bool { return op.Kind == kind && op.Dst.Buffer == id })
-}
-
 func (r *Run) buffer(id trace.BufferID) *Buffer {
 	declared := r.trace.Buffers[id]
 	buffer := &Buffer{Name: id.String(), Size: declared.Size, Symbol: parser.Demangle(declared.Symbol)}
-	if alloc := r.lifeEvent(trace.Alloc, id); alloc != schedule.Absent {
+	if alloc, known := r.allocs[id]; known {
 		buffer.Site = r.site(&r.trace.Ops[alloc])
 	}
 	return buffer

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"trace-triage/replay"
@@ -21,4 +22,15 @@ func On(runner *replay.Runner, others ...*replay.Runner) Replayer {
 		}
 		return runner.Run(ctx, t, replay.Trial{Serial: serial, Zeroed: true, TimeLimit: limit})
 	}
+}
+
+// replayable refuses a trace with gaps. What is left out may be the very wait
+// that seems to be missing.
+func replayable(t *trace.Trace) error {
+	for i := range t.Ops {
+		if op := &t.Ops[i]; op.Kind == trace.Unsupported {
+			return fmt.Errorf("a replay would leave out %s (%s)", op.Call, op.Detail)
+		}
+	}
+	return nil
 }

@@ -54,6 +54,9 @@ type contrast struct {
 // CompareWithTool replays a trace with and without a tool, and finds the first
 // operation after which a buffer differs.
 func CompareWithTool(ctx context.Context, plain, tool Replayer, t *trace.Trace) (*ToolEffect, error) {
+	if err := replayable(t); err != nil {
+		return nil, err
+	}
 	l := toolLab{newStage(t), plain, tool}
 	w := l.watchEnd(0)
 	whole, err := l.contrast(ctx, l.concurrent(nil, w), toolRuns)

@@ -56,13 +56,12 @@ type Proof struct {
 // FindMissingWaits looks for the smallest set of waits with which every schedule
 // gives the serialised result. An error means that the replays could not go on.
 func FindMissingWaits(ctx context.Context, replay Replayer, t *trace.Trace) (*Proof, error) {
+	if gap := replayable(t); gap != nil {
+		return &Proof{Verdict: Undecided, Reason: gap.Error()}, nil //nolint:nilerr // that is the answer
+	}
 	l := newLab(replay, t)
 	if l == nil {
 		return &Proof{Verdict: Ordered}, nil
-	}
-	if i := slices.IndexFunc(t.Ops, func(op trace.Op) bool { return op.Kind == trace.Unsupported }); i >= 0 {
-		// What is left out may be the very wait that seems to be missing.
-		return &Proof{Verdict: Undecided, Reason: "a replay would leave out " + t.Ops[i].Call}, nil
 	}
 	p := &Proof{Serialised: map[int]trace.Hash{}}
 	err := l.prove(ctx, p)
