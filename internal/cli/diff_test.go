@@ -7,6 +7,7 @@ import (
 
 	"trace-triage/internal/diffreport"
 	"trace-triage/internal/fakegpu"
+	"trace-triage/replay/trace"
 )
 
 func TestDiffProveTurnsASuspectIntoAConfirmedWait(t *testing.T) {
@@ -14,6 +15,7 @@ func TestDiffProveTurnsASuspectIntoAConfirmedWait(t *testing.T) {
 	p, dir := fakegpu.NewProgram(t), t.TempDir()
 	index, table, out := p.Alloc(4), p.Alloc(4), p.Alloc(4)
 	p.Upload(table, []int32{1, 2, 3, 4})
+	p.Add(trace.Op{Kind: trace.SyncDevice})
 	p.Stream = p.NewStream()
 	p.Launch(remap, 1, 4, index, 1)
 	p.Stream = p.NewStream()

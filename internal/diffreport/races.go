@@ -71,6 +71,9 @@ func (r *Report) AddProof(p *proof.Proof) {
 		r.Caveatf("A replay in another order did not end, as when kernels spin on each other's flags. After that the streams only ran freely.")
 	}
 	r.noteUnwatched(p.Unwatched)
+	if r.vanishes() && (p.Verdict == proof.Ordered || p.Verdict == proof.Independent) {
+		r.noteHostRace()
+	}
 
 	needed := map[schedule.Pair]bool{}
 	var ends []int
@@ -92,6 +95,15 @@ func (r *Report) AddProof(p *proof.Proof) {
 		}
 	}
 	r.conclude()
+}
+
+// noteHostRace points to the race that no trace shows.
+func (r *Report) noteHostRace() {
+	if i := slices.IndexFunc(r.subject.trace.Ops, func(op trace.Op) bool {
+		return (op.Kind == trace.Upload || op.Kind == trace.ReadBack) && !op.Blocking
+	}); i >= 0 {
+		r.Caveatf("The host may use a pinned buffer while a copy is under way, which a recording cannot see. The first asynchronous copy is the %v.", r.subject.op(i))
+	}
 }
 
 func (r *Report) noteUnwatched(buffers int) {

@@ -88,6 +88,14 @@ func TestASuspectGetsNoFixUntilItIsConfirmed(t *testing.T) {
 	}
 }
 
+func TestAFailureThatVanishesUnexplainedPointsToAsynchronousCopies(t *testing.T) {
+	plain := pipeline(t, "produce", 2, false)
+	plain.Ops[len(plain.Ops)-1].Blocking = false
+	r := Compare(NewRun("plain", plain), NewRun("synced", pipeline(t, "produce", 2, true)))
+	r.AddProof(&proof.Proof{Verdict: proof.Ordered})
+	expectText(t, textOf(t, r), "vanishes under synchronisation\n", "The first asynchronous copy is the read-back of buf2")
+}
+
 func TestTheOrderOfTheOperandsDoesNotChangeTheSubject(t *testing.T) {
 	r := Compare(NewRun("synced", pipeline(t, "produce", 5, true)), NewRun("plain", pipeline(t, "produce", 5, false)))
 	if r.Subject().Name != "plain" || r.SuspectCount != 1 || r.Ordering.RemovedCount != 1 || !strings.Contains(r.Summary, "vanishes") {
