@@ -2,17 +2,17 @@ package diffreport
 
 import (
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
+	"trace-triage/internal/listing"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
 )
 
 const (
 	contextRows = 2
-	// maxPeriod is the longest run of lines that is recognised as repeating.
-	maxPeriod = 200
 	// maxLaneLines and maxLines bound a diff that is not asked for in full.
 	maxLaneLines, maxLines = 60, 300
 )
@@ -94,41 +94,23 @@ func (r *Report) step(row schedule.Row) string {
 }
 
 func (r *Report) hunk(entries []entry, full bool) []string {
+	keys, seed := make([]uint64, len(entries)), maphash.MakeSeed()
+	for i, e := range entries {
+		keys[i] = maphash.String(seed, e.step) + uint64(e.skipped)
+	}
 	var lines []string
-	for len(entries) > 0 {
-		period, turns := repetition(entries)
-		for _, e := range entries[:period] {
+	for _, loop := range listing.Fold(keys) {
+		for _, e := range entries[loop.Start:][:loop.Period] {
 			if !full && len(lines) >= maxLaneLines {
 				return append(lines, " ... --full shows the rest of this stream")
 			}
 			lines = append(lines, r.lines(e)...)
 		}
-		if turns > 1 {
-			lines = append(lines, fmt.Sprintf(" ... %s like the last %s", count(turns-1, "more turn"), count(period, "step")))
+		if loop.Rounds > 1 {
+			lines = append(lines, fmt.Sprintf(" ... %s like the last %s", count(loop.Rounds-1, "more round"), count(loop.Period, "step")))
 		}
-		entries = entries[period*turns:]
 	}
 	return lines
-}
-
-// repetition finds the loop at the start of entries that covers the most of
-// them. Without one that is worth a line, it gives a single turn of one entry.
-func repetition(entries []entry) (period, turns int) {
-	const leastFolded = 3
-	period, turns = 1, 1
-	for p := 1; p <= min(maxPeriod, len(entries)/2); p++ {
-		if turns > 1 && p%period == 0 && p <= period*turns/2 {
-			continue // it ends where the shorter one does
-		}
-		end := p
-		for end < len(entries) && entries[end].step == entries[end-p].step && entries[end].skipped == entries[end-p].skipped {
-			end++
-		}
-		if covered := end / p * p; covered-p >= leastFolded && covered > period*turns {
-			period, turns = p, end/p
-		}
-	}
-	return period, turns
 }
 
 func (r *Report) lines(e entry) []string {

@@ -73,6 +73,22 @@ func TestThreadsMayInterleaveInAnyWay(t *testing.T) {
 	}
 }
 
+func TestEveryOperationOfAnyTwoTracesIsInOneRow(t *testing.T) {
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 6))
+		a, b := randomTrace(t, random, random.IntN(80)), randomTrace(t, random, random.IntN(80))
+		inA, inB := make([]int, len(a.Ops)+1), make([]int, len(b.Ops)+1)
+		for row := range Compare(a, b).Rows {
+			inA[row.A+1]++
+			inB[row.B+1]++
+		}
+		if slices.ContainsFunc(slices.Concat(inA[1:], inB[1:]), func(rows int) bool { return rows != 1 }) {
+			t.Fatalf("seed %d: the operations are in %v and %v rows", seed, inA[1:], inB[1:])
+		}
+		expectDifferences(t, a, a)
+	}
+}
+
 func TestAMissingWaitIsFoundInItsRound(t *testing.T) {
 	expectDifferences(t, pipeline(t, 30, 0), pipeline(t, 30, 19), fmt.Sprint("-wait-event ", 2+18*6+3))
 }

@@ -10,7 +10,7 @@ import (
 const (
 	// lookBack bounds the unordered accesses of one chain that a later one is held against.
 	lookBack = 64
-	// maxRivals bounds the suspects in which one operation is the second.
+	// maxRivals bounds the suspects in which one operation is the second. The latest are taken.
 	maxRivals = 8
 )
 
@@ -98,8 +98,11 @@ func (r *Races) findSuspects() {
 		accesses := r.accesses.of(i)
 		var rivals []int
 		for _, access := range accesses {
-			for _, h := range histories[access.arena] {
-				rivals = r.appendRivals(rivals, h, i, access)
+			enough := len(rivals) + 2*maxRivals
+			for _, h := range slices.Backward(histories[access.arena]) {
+				if rivals = r.appendRivals(rivals, h, i, access); len(rivals) >= enough {
+					break
+				}
 			}
 		}
 		slices.Sort(rivals)
@@ -140,15 +143,18 @@ func (r *Races) appendRivals(rivals []int, h *history, i int, access Access) []i
 	return append(rivals, last, likeliest)
 }
 
+// remember keeps the histories in the order of their last accesses.
 func remember(histories []*history, chain int, access pastAccess) []*history {
-	at := slices.IndexFunc(histories, func(h *history) bool { return h.chain == chain })
-	if at < 0 {
-		at, histories = len(histories), append(histories, &history{chain: chain})
+	var h *history
+	if at := slices.IndexFunc(histories, func(h *history) bool { return h.chain == chain }); at >= 0 {
+		h = histories[at]
+		histories = slices.Delete(histories, at, at+1)
+	} else {
+		h = &history{chain: chain}
 	}
-	h := histories[at]
 	h.all = append(h.all, access)
 	if access.Use != Reads {
 		h.changes = append(h.changes, access)
 	}
-	return histories
+	return append(histories, h)
 }

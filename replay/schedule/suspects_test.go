@@ -135,6 +135,21 @@ func TestLinearizeIsLegalAndHoldsAStreamBackAsFarAsItCan(t *testing.T) {
 	}
 }
 
+func BenchmarkFindRacesAmong1000Streams(b *testing.B) {
+	wide := newBuilder(b)
+	shared := trace.Pointer{Buffer: wide.alloc(64)}
+	for i := range 100_000 {
+		if i < 1000 {
+			wide.stream(true)
+		}
+		wide.launch(trace.StreamID(1+i%1000), writer, shared)
+	}
+	recorded := wide.valid()
+	for b.Loop() {
+		FindRaces(recorded)
+	}
+}
+
 func BenchmarkFindRaces100000Launches(b *testing.B) {
 	recorded := pipeline(b, 50_000, 19)
 	for b.Loop() {
