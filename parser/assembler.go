@@ -39,15 +39,30 @@ func (a *assembler) take(l *line) {
 		a.takeFreeText(l)
 	case l.statement != nil:
 		l.statement.apply(a, l)
-		if l.rule.reach == nearby && !l.marked && a.open == nil && !a.debugger.active {
-			return
-		}
 	default:
 		return
 	}
-	if a.reader.attend(); a.debugger.active && a.open != nil {
-		a.reader.attention = max(a.reader.attention, debuggerSpan)
+	if l.marked || l.rule.reach == anywhere {
+		a.reader.expectation = attentionSpan
 	}
+	if a.debugger.active && a.open != nil {
+		a.reader.attention = max(a.reader.attention, debuggerSpan)
+	} else if a.awaitsUncued(l) {
+		a.reader.attend()
+	}
+}
+
+// awaitsUncued says that the lines after l may matter although they hold no cue.
+func (a *assembler) awaitsUncued(l *line) bool {
+	if l.marked {
+		at, isLocation := l.statement.(*locationLine)
+		return isLocation && at.At.Before == nil && at.At.After == nil // the file may be wrapped onto the next line
+	}
+	switch a.line {
+	case a.traceback.line, a.freeTextLine, a.debugger.printedAt:
+		return true
+	}
+	return a.open != nil && a.span.EndLine == a.line || a.debugger.active && l.rule.reach == anywhere
 }
 
 func (a *assembler) takeFreeText(l *line) {

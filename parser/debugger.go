@@ -18,6 +18,7 @@ func debuggerRules() []*rule {
 		opening[exceptionLine](anywhere, "CUDA Exception:"),
 		opening[illegalAccessLine](anywhere, "Illegal access to address"),
 		opening[exceptionSignalLine](anywhere, exceptionSignal, "terminated with signal"),
+		opening[assertionLine](nearby, "Assertion failed."),
 		opening[triggerLine](anywhere, "The exception was"),
 		opening[autostepLine](anywhere, "Autostep precisely"),
 		opening[signalLine](anywhere, "received signal", "terminated with signal"),
@@ -109,6 +110,18 @@ func isExceptionName(name string) bool {
 	scope, _, _ := strings.Cut(name, " ")
 	return scope == "Warp" || scope == "Lane" || scope == "Device" || scope == "Cluster" ||
 		strings.HasPrefix(name, "Invalid Managed") || strings.HasPrefix(name, "Non-migratable")
+}
+
+// Assertion failed.
+type assertionLine struct {
+	Failed bool `parser:"'Assertion' @'failed' '.' EOF"`
+}
+
+// apply waits for signs of the debugger, since the line could be anyone's. In a core file no signal follows it.
+func (*assertionLine) apply(a *assembler, _ *line) {
+	if a.debugger.active && a.halt() != nil {
+		a.exception(Debugger, unnamed).Name = "Warp Assert"
+	}
 }
 
 // The exception was triggered at PC 0x7ffddb7ad800  blur(float*, int)  (conv.cu:9 in load inlined from conv.cu:20)

@@ -30,7 +30,8 @@ type rule struct {
 	parse  func(*lexer.PeekingLexer) (statement, error)
 	cues   []string
 	reach  reach
-	opener bool // it starts with one of its cues, and so is found behind any text
+	opener bool   // it starts with one of its cues, and so is found behind any text
+	sign   symbol // the last token of its first cue
 }
 
 // A reach says which lines a rule sees.
@@ -107,6 +108,10 @@ var theGrammar = sync.OnceValue(func() *grammar {
 		g.words[first] = word{g.words[first].keyword, append(g.words[first].phrases, phrase)}
 	}
 	for _, r := range g.rules {
+		if len(r.cues) > 0 {
+			tokens := g.tokenize(nil, []byte(r.cues[0]), 0)
+			r.sign = tokens[len(tokens)-1].symbol
+		}
 		for _, cue := range r.cues {
 			if first, _ := g.next([]byte(cue), 0); r.opener && !slices.Contains(g.openers[first], r) {
 				g.openers[first] = append(g.openers[first], r)
@@ -193,7 +198,9 @@ func (g *grammar) attempts(tokens []token) []attempt {
 	}
 	for _, r := range g.rules {
 		if !r.opener && r.reach == anywhere {
-			rare = append(rare, attempt{r, 0})
+			if slices.ContainsFunc(tokens, func(t token) bool { return t.symbol == r.sign }) {
+				rare = append(rare, attempt{r, 0})
+			}
 		} else if !r.opener {
 			wholeLine = append(wholeLine, attempt{r, 0})
 		}

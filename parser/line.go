@@ -18,9 +18,7 @@ type line struct {
 	numbers []uint64 // by token offset; then the rank's number, then a slot for those nobody reads
 
 	// The CUDA error that the line prints, once it has been judged.
-	judged  bool
-	printed Error
-	call    string
+	printed *RuntimeError
 
 	holes []hole
 	tail  string // the text after the last hole

@@ -83,6 +83,8 @@ func (s *nameScanner) scan(rest string) {
 			}
 		case s.called && strings.HasPrefix(rest, "const::"):
 			rest = rest[len("const"):]
+		case s.called && strings.HasPrefix(rest, "->") && strings.Contains(rest, "::operator"): // a lambda's return type
+			rest = rest[strings.Index(rest, "::operator"):]
 		case s.called:
 			return
 		default:

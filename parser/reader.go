@@ -24,12 +24,14 @@ type reader struct {
 	emit    func(Event)
 	number  int // of the current line
 
-	attention int
-	cache     lineCache
-	tokens    []token // scratch
-	key       []byte  // scratch
-	cuts      int
-	learned   []decoration
+	attention   int    // lines that will pass the gate without a cue
+	expectation int    // lines for which a prediction is worth trying
+	plain       []byte // scratch
+	cache       lineCache
+	tokens      []token // scratch
+	key         []byte  // scratch
+	cuts        int
+	learned     []decoration
 
 	ranks    map[rankKey]*assembler
 	order    []*assembler
@@ -51,14 +53,14 @@ func newReader(emit func(Event)) *reader {
 // other numbers, as program output, as any known line, or by its shape.
 func (r *reader) read(raw []byte) {
 	attentive := r.attention > 0
-	if attentive && r.xmlRanks == 0 {
-		r.attention--
+	r.attention, r.expectation = max(r.attention-1, 0), max(r.expectation-1, 0)
+	if (attentive || r.expectation > 0) && r.xmlRanks == 0 {
 		if l := r.cache.predict(raw); l != nil {
 			r.deliver(l, raw)
 			return
 		}
 	}
-	raw = plainText(raw)
+	raw = r.plainText(raw)
 	if !attentive && r.xmlRanks == 0 && !r.grammar.gate.admits(raw) {
 		return
 	}
@@ -76,9 +78,18 @@ func (r *reader) read(raw []byte) {
 }
 
 // plainText drops colours, and the no-break spaces of text copied from a web page or mail.
-func plainText(raw []byte) []byte {
-	if bytes.IndexByte(raw, ansi.ESC) >= 0 {
-		raw = []byte(ansi.Strip(string(raw)))
+func (r *reader) plainText(raw []byte) []byte {
+	if start := bytes.IndexByte(raw, ansi.ESC); start >= 0 {
+		// Stripping is slow, and usually only a word or two is coloured.
+		end := start
+		for next := 0; next >= 0; next = bytes.IndexByte(raw[end:], ansi.ESC) {
+			end += next + 1
+		}
+		for end < len(raw) && raw[end] != ' ' {
+			end++
+		}
+		r.plain = append(append(append(r.plain[:0], raw[:start]...), ansi.Strip(string(raw[start:end]))...), raw[end:]...)
+		raw = r.plain
 	}
 	if noBreakSpace := "\u00a0"; bytes.IndexByte(raw, noBreakSpace[0]) >= 0 {
 		raw = bytes.ReplaceAll(raw, []byte(noBreakSpace), []byte(" "))

@@ -84,8 +84,8 @@ func (s *pythonFrameLine) apply(a *assembler, l *line) {
 	a.traceback = traceback{pushFrame(a.traceback.frames, frame), a.line}
 }
 
-func (a *assembler) runtimeError(err Error, call, text string) {
-	event := &RuntimeError{Span: a.here(), Error: err, Call: call, Framework: frameworkOf(text)}
+func (a *assembler) runtimeError(err Error, call, framework string) {
+	event := &RuntimeError{Span: a.here(), Error: err, Call: call, Framework: framework}
 	if a.line-a.traceback.line <= a.reader.attentionSpan() {
 		event.Python = slices.Clone(a.traceback.frames)
 		slices.Reverse(event.Python)
@@ -101,7 +101,7 @@ type numbaLine struct {
 }
 
 func (s *numbaLine) apply(a *assembler, l *line) {
-	a.runtimeError(identifyError("", "", l.int(&s.Code)), l.text(s.Call), "numba")
+	a.runtimeError(identifyError("", "", l.int(&s.Code)), l.text(s.Call), "Numba")
 }
 
 // CUDA error = 700 at render.cu:31
@@ -112,7 +112,7 @@ type numberedErrorLine struct {
 func (s *numberedErrorLine) apply(a *assembler, l *line) {
 	// A small number could be anything, and changed its meaning in CUDA 10.1.
 	if err := identifyError("", "", l.int(&s.Code)); err.Class == Sticky && err.Code >= 700 {
-		a.runtimeError(err, "", l.raw[l.body:])
+		a.runtimeError(err, "", "")
 	}
 }
 
@@ -135,12 +135,12 @@ func (*errorLine) apply(a *assembler, l *line) {
 // printedError emits the CUDA error on a line of the program's, if it is one
 // and not source code, advice, or another library's "invalid argument".
 func (a *assembler) printedError(l *line) {
-	if !l.judged {
-		l.printed, l.call = judgeError(l)
-		l.judged = true
+	if l.printed == nil {
+		l.printed = &RuntimeError{Framework: frameworkOf(l.raw[l.body:])}
+		l.printed.Error, l.printed.Call = judgeError(l)
 	}
-	if l.printed.Name != "" {
-		a.runtimeError(l.printed, l.call, l.raw[l.body:])
+	if l.printed.Error.Name != "" {
+		a.runtimeError(l.printed.Error, l.printed.Call, l.printed.Framework)
 	}
 }
 
@@ -163,7 +163,7 @@ func judgeError(l *line) (err Error, call string) {
 	}
 	context := rest.String()
 	isCode := containsAny(context, "==", "!=", "searchfor`") || strings.HasSuffix(context, ";") && named
-	isFailure := containsAny(context, "error", "fail", "fatal", "exception", "abort", "assert", "return", "exhausted", "what()") || len(context) < 2
+	isFailure := containsAny(context, "error", "fail", "fatal", "exception", "abort", "assert", "return", "exhausted", "couldnot", "unableto", "what()") || len(context) < 2
 	aboutCUDA := named || call != "" || containsAny(context, "cuda", "gpuassert", ".cu:", ".cu(", "xla", "jax", "cupy", "accelerator")
 	unmistakable := !named && !ambiguousTexts[err.Text]
 	if isCode && !unmistakable || !unmistakable && (!aboutCUDA || !isFailure) {

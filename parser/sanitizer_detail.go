@@ -1,7 +1,5 @@
 package parser
 
-import "strings"
-
 // The lines under a sanitizer headline.
 
 func sanitizerDetailRules() []*rule {
@@ -48,48 +46,6 @@ func (a *assembler) located(l *line, wanted func(*Report) bool) *Report {
 	}
 	return nil
 }
-
-// A location is a place in device code, in any version's order:
-//
-//	0x00000068 in kernel.cu:6:scale(float *)
-//	scale(float *)+0x90 in kernel.cu:6
-//	scale():0x160 in kernel.cu:6
-//	0x00000028 in scale (kernel.cu:6)
-type location struct {
-	PC       number    `parser:"( @Number"`
-	In       bool      `parser:"  (@'in' | (?= EOF)) )?"`
-	Before   *fileLead `parser:"@@?"`
-	Function text      `parser:"@(~('+' Number ('in' | '[' | EOF) | ':' Number 'in' | 'in' | '[' Number ('hazards' | 'hazard' | ']' EOF) | '(' ~('.' Word ':' | '(' | ')')+ '.' Word ':' Number ')' EOF)+)?"`
-	Offset   number    `parser:"(('+' | ':') @Number)?"`
-	After    *fileLine `parser:"( ('in' | '(') @@"`
-	Cut      bool      `parser:"| @'in' EOF )?"`
-}
-
-func (s *location) unfinished() bool {
-	open := 0
-	for _, t := range s.Function {
-		open += strings.Count(t.Value, "(") + strings.Count(t.Value, "<") - strings.Count(t.Value, ")") - strings.Count(t.Value, ">")
-	}
-	return s.Cut || s.In && s.Function == nil || open > 0 && !captured(&s.Offset) && s.After == nil
-}
-
-// kernel.cu:6: before a function
-type fileLead struct {
-	File text   `parser:"@(~(':' Number)+)"`
-	Line number `parser:"':' @Number ':'"`
-}
-
-func (s *location) frame(l *line) Frame {
-	frame := Frame{Function: l.text(s.Function)}
-	if s.Before != nil {
-		frame.File, frame.Line = l.text(s.Before.File), l.int(&s.Before.Line)
-	}
-	s.After.place(l, &frame)
-	return frame
-}
-
-// convincing tells a location from a sentence with "at" in it.
-func (s *location) convincing() bool { return captured(&s.PC) || captured(&s.Offset) || s.After != nil }
 
 // at scale(float *)+0x110 in late_memcpy.cu:12
 type locationLine struct {
@@ -211,103 +167,5 @@ func (s *hazardThreadLine) apply(a *assembler, l *line) {
 		r.Access, r.Thread, r.Known, r.Stack = s.Access, s.Thread.value(l), true, append(r.Stack[:0], s.At.frame(l))
 	case len(r.Conflicts) == 0:
 		r.Conflicts = append(r.Conflicts, RaceAccess{Access: s.Access, Frame: s.At.frame(l), Thread: s.Thread.value(l)})
-	}
-}
-
-// Device Frame: histogram(int *, int)+0x40 in small_faults.cu:15
-type deviceFrameLine struct {
-	At location `parser:"'Device' 'Frame' ':' @@"`
-}
-
-func (s *deviceFrameLine) unfinished() bool { return s.At.unfinished() }
-
-func (s *deviceFrameLine) apply(a *assembler, l *line) {
-	r := a.detailed()
-	if r == nil || len(r.Host) > 0 {
-		return
-	}
-	frame := s.At.frame(l)
-	// cuda-memcheck repeats the kernel after the function: "helper (kernel : 0x60)".
-	if strings.HasSuffix(frame.Function, ")") && strings.Contains(frame.Function, " : 0x") {
-		frame.Function = withoutLastGroup(frame.Function)
-	}
-	r.Stack = pushFrame(r.Stack, frame)
-}
-
-// Saved host backtrace up to driver entry point at kernel launch time
-type backtraceHeading struct {
-	Heading bool `parser:"@'Saved' 'host' 'backtrace'"`
-}
-
-func (*backtraceHeading) apply(a *assembler, _ *line) { a.freeText = "" }
-
-// A host frame, in any version's order:
-//
-//	Host Frame:./app (main + 0x28) [0x351d]
-//	Host Frame:app.cu:45:main [0xa4e2]
-//	Host Frame: main in app.cu:45 [0xa4e2] in app
-//	Host Frame: forward in model.py:189
-type hostFrameLine struct {
-	Before *fileLead `parser:"'Host' 'Frame' ':' @@?"`
-	Name   text      `parser:"@(~('in' | '[' Number ']' ('in' | EOF) | '(' Word '+' Number ')')+)?"`
-	Symbol text      `parser:"('(' @Word '+' Number ')')?"`
-	After  *fileLine `parser:"('in' @@)?"`
-	PC     number    `parser:"('[' @Number ']')?"`
-	Module text      `parser:"('in' @(~EOF+))?"`
-}
-
-func (s *hostFrameLine) unfinished() bool {
-	return !captured(&s.PC) && s.Before == nil && s.After == nil && s.Module == nil
-}
-
-func (s *hostFrameLine) apply(a *assembler, l *line) {
-	stack := a.hostStack()
-	if stack == nil {
-		return
-	}
-	frame := Frame{Function: l.text(s.Name), Module: l.text(s.Module)}
-	if s.Before != nil {
-		frame.File, frame.Line = l.text(s.Before.File), l.int(&s.Before.Line)
-	}
-	s.After.place(l, &frame)
-	if s.Symbol != nil || s.Module == nil && frame.File == "" && isModulePath(frame.Function) {
-		frame.Module, frame.Function = frame.Function, l.text(s.Symbol)
-	}
-	*stack = pushFrame(*stack, frame)
-}
-
-func isModulePath(name string) bool {
-	return !strings.Contains(name, "::") && (strings.ContainsAny(name, `/\`) || strings.Contains(name, ".so"))
-}
-
-func (a *assembler) hostStack() *[]Frame {
-	switch a.open {
-	case &a.report:
-		a.extend()
-		return &a.report.Host
-	case &a.apiError:
-		a.extend()
-		return &a.apiError.Host
-	}
-	return nil
-}
-
-// in /usr/lib64/libcuda.so.1, under a host frame; or the wrapped end of a location
-type moduleLine struct {
-	At     *fileLine `parser:"'in' ( (?= ~(':' Number)+ ':' Number EOF) @@"`
-	Module text      `parser:"     | @(~EOF+) )"`
-}
-
-func (s *moduleLine) apply(a *assembler, l *line) {
-	if l.start > 0 && !isModulePath(l.text(s.Module)) {
-		return
-	}
-	if r := a.detailed(); r != nil && len(r.Host) == 0 && len(r.Stack) > 0 && r.Stack[len(r.Stack)-1].File == "" {
-		s.At.place(l, &r.Stack[len(r.Stack)-1])
-	}
-	if stack := a.hostStack(); stack != nil && len(*stack) > 0 {
-		if frame, module := &(*stack)[len(*stack)-1], l.text(s.Module); frame.Module == "" && (l.marked || isModulePath(module)) {
-			frame.Module = module
-		}
 	}
 }

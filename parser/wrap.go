@@ -57,7 +57,7 @@ func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
 func (r *reader) join(held *heldLine, raw []byte, p prefix) bool {
 	body, indented := bytes.TrimSpace(raw[p.end:]), p.end > held.indent+1
 	// A frame without line information is whole once its arguments are closed.
-	closed := bytes.HasSuffix(held.body, []byte(")")) && bytes.Count(held.body, []byte("(")) == bytes.Count(held.body, []byte(")"))
+	closed := bytes.HasSuffix(held.body, []byte(")")) && openParentheses(held.body) == 0
 	if len(body) == 0 || closed && isDebuggerFrame(held.line) && !afterArguments.Match(body) {
 		return false
 	}
@@ -67,7 +67,8 @@ func (r *reader) join(held *heldLine, raw []byte, p prefix) bool {
 	}
 	text := slices.Concat(held.body, gap, body)
 	joined := r.parse(text, prefix{marked: held.line.marked})
-	if joined.rule != held.line.rule || joined.unfinished && !indented && len(body) < narrowestMail && !afterArguments.Match(body) {
+	isMiddle := indented || len(body) >= narrowestMail || afterArguments.Match(body) || openParentheses(body) < 0
+	if joined.rule != held.line.rule || joined.unfinished && !isMiddle {
 		return false
 	}
 	held.line, held.body, held.width = joined, text, len(raw)
@@ -104,6 +105,10 @@ func isDebuggerFrame(l *line) bool {
 		return true
 	}
 	return false
+}
+
+func openParentheses(text []byte) int {
+	return bytes.Count(text, []byte("(")) - bytes.Count(text, []byte(")"))
 }
 
 func endsInKeyword(l *line) bool { return l.tokens[len(l.tokens)-1].symbol >= firstKeyword }

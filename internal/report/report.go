@@ -33,8 +33,10 @@ func ParseFormat(name string) (Format, error) {
 
 // Options say how to write. The zero value is plain text.
 type Options struct {
-	Format  Format
-	Color   bool
+	Format Format
+	Color  bool
+	// Table is preformatted text, already safe, that the text format prints after the cause.
+	Table   string
 	Version string // of trace-triage, for SARIF
 }
 
@@ -49,7 +51,7 @@ func Write(w io.Writer, d *cause.Diagnosis, options Options) error {
 	case Markdown:
 		text = markdownOf(d)
 	default:
-		text = textOf(d, options.Color)
+		text = textOf(d, options)
 	}
 	_, err := io.WriteString(w, text)
 	return err

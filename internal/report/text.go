@@ -27,8 +27,8 @@ type page struct {
 	color bool
 }
 
-func textOf(d *cause.Diagnosis, color bool) string {
-	p := &page{color: color}
+func textOf(d *cause.Diagnosis, options Options) string {
+	p := &page{color: options.Color}
 	if d.Cause == nil {
 		p.line("", verdictStyles[d.Verdict], verdictLine(d))
 	} else {
@@ -36,6 +36,7 @@ func textOf(d *cause.Diagnosis, color bool) string {
 		p.source(d.Cause)
 		p.paragraphs("", paragraphs(d.Cause))
 	}
+	p.WriteString(options.Table)
 	p.paragraphs("", d.Account)
 	for _, f := range shown(d) {
 		p.WriteString("\n")

@@ -1,22 +1,20 @@
 package cause
 
 import (
-	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"trace-triage/parser"
 )
 
-// Findings in device code, from sanitizer reports, asserts and exceptions.
+// Findings in device code, from sanitizer reports and asserts.
 
 // A recentReport is the last report and its finding. In a flood the next differs only in its numbers.
 type recentReport struct {
-	report parser.Report
-	assert parser.Assert
-	tally  *tally
-	of     parser.Event
+	report             parser.Report
+	assert             parser.Assert
+	tally              *tally
+	isAssert, isReport bool
 }
 
 func (e *evidence) takeReport(r *run, report *parser.Report) {
@@ -25,11 +23,14 @@ func (e *evidence) takeReport(r *run, report *parser.Report) {
 		return
 	}
 	sample, recent := sampleOf(report.Position, report.Address), &e.recent
-	if recent.of == parser.Event(report) && sameSite(&recent.report, report) {
+	if recent.isReport && sameSite(&recent.report, report) {
 		e.recount(r, recent.tally, sample)
+	} else if e.hasNoRoomFor(report) {
+		e.recount(r, nil, sample)
+		return
 	} else {
 		e.program.takeStack(report.Host)
-		recent.tally, recent.of = e.count(r, e.fromReport(report), report.Span, sample), report
+		recent.tally, recent.isReport, recent.isAssert = e.count(r, e.fromReport(report), report.Span, sample), true, false
 		stack, host := recent.report.Stack[:0], recent.report.Host[:0]
 		recent.report = *report
 		recent.report.Stack, recent.report.Host = append(stack, report.Stack...), append(host, report.Host...)
@@ -42,6 +43,16 @@ func (e *evidence) takeReport(r *run, report *parser.Report) {
 			t.Size += report.Size
 		}
 	}
+}
+
+// hasNoRoomFor spares a log of countless sites the work of naming each: the
+// report's kind is full, and no finding is at its innermost line.
+func (e *evidence) hasNoRoomFor(report *parser.Report) bool {
+	if len(e.tallies) < MaxFindings || len(report.Stack) == 0 || report.Stack[0].File == "" {
+		return false
+	}
+	kind, _ := classify(report)
+	return e.perKind[kind] == MaxFindings && !e.innermost[parser.Frame{File: baseName(report.Stack[0].File), Line: report.Stack[0].Line}]
 }
 
 func sameSite(a, b *parser.Report) bool {
@@ -61,7 +72,7 @@ func (e *evidence) fromReport(report *parser.Report) *tally {
 		t.OnDevice = true
 		t.partial = report.Class == parser.Headless || len(report.Stack) == 0 || report.Class == parser.InvalidAccess && !report.HasAddress
 	}
-	if report.Class == parser.HardwareException && t.Kind != Assert && t.Kind != Trap && t.Kind != StackOverflow {
+	if report.Class == parser.HardwareException && t.Kind != Assert && t.Kind != Trap && t.Kind != StackOverflow && !strings.HasPrefix(t.Error, "Tensor Memory") {
 		t.precision = imprecise
 	}
 	if report.HasAddress {
@@ -146,7 +157,7 @@ func (t *tally) place(at parser.Position) {
 
 func (e *evidence) takeAssert(r *run, assert *parser.Assert) {
 	sample, recent := sampleOf(assert.Position, 0), &e.recent
-	if recent.of == parser.Event(assert) && recent.assert.Frame == assert.Frame && recent.assert.Expression == assert.Expression {
+	if recent.isAssert && recent.assert.Frame == assert.Frame && recent.assert.Expression == assert.Expression {
 		e.recount(r, recent.tally, sample)
 		return
 	}
@@ -158,81 +169,9 @@ func (e *evidence) takeAssert(r *run, assert *parser.Assert) {
 	t.place(assert.Position)
 	e.locate(t, []parser.Frame{frame})
 	t.partial = assert.Expression == ""
-	recent.tally, recent.of, recent.assert = e.count(r, t, assert.Span, sample), assert, *assert
+	recent.tally, recent.assert = e.count(r, t, assert.Span, sample), *assert
+	recent.isReport, recent.isAssert = false, true
 }
-
-func (e *evidence) fromException(exception *parser.Exception) *tally {
-	t := e.fromHalt(kindOfException(exception.Name), &exception.Halt, exception.Trigger)
-	t.Tool, t.Error = string(exception.Tool), exception.Name
-	if exception.Space != "" {
-		t.Space, t.Address = exception.Space, new(exception.Address)
-	}
-	switch scope, _, _ := strings.Cut(exception.Name, " "); {
-	case exception.Autostep || scope == "Lane" || t.Kind == Assert:
-	case scope == "Device" || scope == "Cluster" || exception.Name == "Warp Shared Memory Issue":
-		t.precision = imprecise
-	case len(exception.Trigger) == 0 || exception.Trigger[0].File == "":
-		t.precision = stopFrame
-	default:
-		t.precision = warpOnly
-	}
-	return t
-}
-
-// fromHalt trusts the instruction that triggered an exception over the stop
-// frame, which can be lines later and even in another inlined function.
-func (e *evidence) fromHalt(kind Kind, halt *parser.Halt, trigger []parser.Frame) *tally {
-	t := &tally{Finding: Finding{Kind: kind, OnDevice: true, Tool: string(parser.Debugger)}, partial: true}
-	stack := slices.DeleteFunc(slices.Clone(halt.Stack), func(frame parser.Frame) bool { return frame.Module != "" })
-	var stop parser.Frame
-	if len(stack) > 0 {
-		stop = stack[0]
-	}
-	if len(trigger) > 0 {
-		stack = append(slices.Clone(trigger), stack[min(1, len(stack)):]...)
-		first := &stack[0]
-		if first.Function == "" {
-			first.Function = stop.Function
-		}
-		if first.File == "" || baseName(first.File) == baseName(stop.File) {
-			first.File, first.Line = stop.File, cmp.Or(first.Line, stop.Line) // the stop frame has the directory
-		}
-	}
-	if halt.Kernel != "" && (len(stack) == 0 || e.names.bare(stack[len(stack)-1].Function) != e.names.bare(halt.Kernel)) {
-		stack = append(stack, parser.Frame{Function: halt.Kernel})
-	}
-	t.place(halt.Position)
-	e.locate(t, stack)
-	if t.File == stop.File && t.Line == stop.Line {
-		t.Source = halt.Source
-	} else if t.File == stop.File {
-		t.stopLine = stop.Line
-	}
-	if null := nullArgument.FindStringSubmatch(halt.Arguments); null != nil {
-		t.nullArgument = clip(null[1])
-	}
-	if halt.Launch != (parser.Launch{}) {
-		t.GridDim, t.BlockDim = new(halt.Launch.Grid), new(halt.Launch.Block)
-	}
-	return t
-}
-
-var nullArgument = regexp.MustCompile(`(\w+)=0x0\b`)
-
-func (e *evidence) takeStop(r *run, stop *parser.Stop) {
-	if isTrap(stop) {
-		e.count(r, e.fromHalt(Trap, &stop.Halt, nil), stop.Span, sampleOf(stop.Position, 0))
-		return
-	}
-	if stop.Reason == parser.StopSignal && stop.Signal != "SIGINT" && stop.Signal != "SIGTRAP" && !strings.HasPrefix(stop.Signal, "SIGUSR") {
-		r.failed = true
-		e.failures = remember(e.failures, stop.Signal)
-	}
-	e.session.takeStop(stop)
-}
-
-// isTrap knows __trap() by how cuda-gdb reports it: as SIGTRAP with a device focus.
-func isTrap(stop *parser.Stop) bool { return stop.Signal == "SIGTRAP" && stop.Known }
 
 // preview returns the finding that an unfinished event would be, if any.
 func (e *evidence) preview(event parser.Event) (t *tally) {

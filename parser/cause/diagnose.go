@@ -134,6 +134,12 @@ func (e *evidence) reportInconclusive(d *Diagnosis) {
 		d.Account = append(d.Account, "Nothing was found up to there. The program may have hung or been killed, or the log was cut.")
 	case len(d.Account) > 0:
 		d.Summary = "the debugger showed no device fault"
+	case len(e.cores) > 0:
+		d.Summary = "the GPU core dump shows no exception"
+		d.Account = append(d.Account, "It was probably taken on request, and no kernel is shown running.")
+	case len(e.failures) > 0:
+		d.Summary = "the program failed, but the log shows no CUDA error"
+		d.Account = append(d.Account, "The log says: "+sentence(e.failures[0]))
 	case len(d.Noise) > 0:
 		d.Summary = "the log has only harmless errors, and no summary"
 	case e.lines == 0:
@@ -144,7 +150,7 @@ func (e *evidence) reportInconclusive(d *Diagnosis) {
 	for _, detail := range e.details {
 		d.Account = append(d.Account, "The driver says: "+sentence(detail))
 	}
-	if len(e.failures) == 0 && len(d.Account) == 0 && len(d.Noise) == 0 {
+	if len(d.Account) == 0 && len(d.Noise) == 0 {
 		d.Account = []string{"Asserts and most errors go to stderr: capture it too, with 2>&1."}
 	}
 	d.NextSteps = append(d.NextSteps, e.tryEveryTool())

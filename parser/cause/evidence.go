@@ -23,7 +23,8 @@ type evidence struct {
 	tallies    []*tally
 	byIdentity map[identity]*tally
 	perKind    map[Kind]int
-	dropped    int // reports beyond MaxFindings
+	innermost  map[parser.Frame]bool // the file and line of each finding's first frame
+	dropped    int                   // reports beyond MaxFindings
 	recent     recentReport
 	names      nameCache
 
@@ -40,7 +41,10 @@ type evidence struct {
 }
 
 func newEvidence(options Options) *evidence {
-	return &evidence{options: options, byIdentity: map[identity]*tally{}, perKind: map[Kind]int{}, names: nameCache{}}
+	return &evidence{
+		options: options, byIdentity: map[identity]*tally{}, perKind: map[Kind]int{},
+		innermost: map[parser.Frame]bool{}, names: nameCache{},
+	}
 }
 
 func (e *evidence) take(in *input, event parser.Event) {
@@ -142,6 +146,7 @@ func (m *messages) add(message Message) {
 	if m.index == nil {
 		m.index = map[[3]string]int{}
 	}
-	m.index[key] = len(m.list)
+	message.Error, message.Call = clip(message.Error), clip(message.Call)
+	m.index[[3]string{message.Error, message.Call, message.From}] = len(m.list)
 	m.list = append(m.list, message)
 }

@@ -77,6 +77,9 @@ func (e *evidence) count(r *run, report *tally, span parser.Span, sample placedS
 		t.input, t.Log, t.LogLine, t.Title = r.input.index, r.input.name, span.Line, t.title()
 		t.firstLine = span.Line
 		e.perKind[t.Kind]++
+		if len(t.Stack) > 0 {
+			e.innermost[parser.Frame{File: baseName(t.Stack[0].File), Line: t.Stack[0].Line}] = true
+		}
 		e.byIdentity[t.identity()], e.tallies = t, append(e.tallies, t)
 		if id != t.identity() { // own has clipped it
 			e.byIdentity[id] = t
