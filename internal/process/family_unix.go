@@ -85,11 +85,18 @@ func (f *family) signal(program *os.Process, sig os.Signal) {
 	if f.killed {
 		return
 	}
-	if group, _ := syscall.Getpgid(program.Pid); group == f.guard.Process.Pid {
+	group, _ := syscall.Getpgid(program.Pid)
+	if group == f.guard.Process.Pid {
 		_ = syscall.Kill(-group, sig.(syscall.Signal))
-	} else {
-		_ = program.Signal(sig)
+		return
 	}
+	// The group may hold others too, such as the rest of a shell's pipeline.
+	for _, id := range f.members() {
+		if its, err := syscall.Getpgid(id); err == nil && its == group && id != program.Pid {
+			_ = syscall.Kill(id, sig.(syscall.Signal))
+		}
+	}
+	_ = program.Signal(sig)
 }
 
 func (f *family) kill() {

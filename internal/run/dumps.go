@@ -122,9 +122,11 @@ func (s *session) explainHang(run *Run, command []string, running []*cause.Findi
 	case len(running) > 0:
 		hang = running[0]
 		step = cause.Step{Why: "look for a barrier that not all threads reach", Command: process.Quote(append([]string{"trace-triage", "run", "--tool", "synccheck", "--timeout", (10 * s.Timeout).String(), "--"}, command...)...)}
-	case unread == nil:
+	case unread == nil && run.complaint == "":
 		hang.Title += ", and the GPU was idle"
 		hang.Explanation = "No kernel was running, so the program was busy or waiting on the host."
+	case run.complaint != "":
+		hang.Explanation = "What the GPU was doing is unknown, since the driver writes no core dump under --poison or a profiler: " + run.complaint
 	case errors.Is(unread, coredump.ErrNoContext):
 		hang.Explanation = "None of its processes answered the request for a GPU core dump: it had probably not begun to use the GPU, or was done with it."
 	default:

@@ -108,10 +108,10 @@ func (s *session) execute(ctx context.Context, command []string, tool Tool, vari
 		quoteSources(run.diagnosis)
 	}
 	run.complaint = log.complaint
-	run.watched = run.ending == byItself && log.toolEnded && log.complaint == ""
-	if tool == Coredump { // It prints nothing, and a launcher's ranks may be out of sight.
-		run.watched = run.ending == byItself && (s.usedDriver || log.ranked || run.outcome.Failed())
+	if tool == Coredump { // It prints no summary, and a launcher's ranks may be out of sight.
+		log.toolEnded = s.usedDriver || log.ranked || run.outcome.Failed()
 	}
+	run.watched = run.ending == byItself && log.toolEnded && log.complaint == ""
 	s.notePools(strings.Join(run.printed.head, "\n"))
 	if dumps != "" { // A server is ended by Ctrl-C, so its dump is read even then.
 		err = errors.Join(s.readDumps(context.WithoutCancel(ctx), run, command, dumps, unanswered), dumps.Tidy())

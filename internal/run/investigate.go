@@ -48,7 +48,7 @@ func (in *investigation) settled(tool Tool) bool {
 func (in *investigation) apply(ctx context.Context, tool Tool) error {
 	variant, env := "", []string(nil)
 	switch {
-	case tool.isNative() && in.Poison:
+	case tool == Native && in.Poison:
 		variant, env = poisoned, in.poison
 	case tool == Initcheck && in.poolsOff: // A pool's reused memory counts as written.
 		variant, env = noPool, in.poolSettings()

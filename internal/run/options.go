@@ -88,8 +88,8 @@ func (o *Options) mostRuns() int {
 // check refuses options that cannot work, before anything has run.
 func (o *Options) check() error {
 	tools := o.tools()
-	if o.Poison && !slices.ContainsFunc(tools, Tool.isNative) {
-		return errors.New("--poison works only in native and coredump runs: a tool cannot share a program with it")
+	if o.Poison && !slices.Contains(tools, Native) {
+		return errors.New("--poison works only in native runs, since no other tool can share a program with it: add native to --tool")
 	}
 	var needs []func() (string, error)
 	if slices.ContainsFunc(tools, Tool.isSanitizer) {

@@ -96,6 +96,9 @@ func (o *Options) sanitizerArgs(tool Tool) []string {
 	if tool == Memcheck {
 		settings = append(settings, [2]string{"--padding", fmt.Sprint(replay.Padding)})
 	}
+	if isLauncher(o.Command) || o.isRank() { // A rank without GPU work must not fail the job.
+		settings = append(settings, [2]string{"--require-cuda-init", "no"})
+	}
 	if o.Suppressions != "" {
 		settings = append(settings, [2]string{"--suppressions", o.Suppressions})
 	}

@@ -112,7 +112,11 @@ func (t *transcript) noteTool(line, sanitizerText []byte) {
 	switch {
 	case t.tool == GDB:
 		t.toolEnded = t.toolEnded || debuggerEnd.Match(line)
-	case !t.tool.isSanitizer() || t.complaint != "":
+	case t.complaint != "":
+	case t.tool.isNative():
+		if at := bytes.Index(line, []byte("CUDA coredump is not supported")); at >= 0 {
+			t.complaint = string(bytes.TrimSpace(line[at:]))
+		}
 	case bytes.Contains(sanitizerText, []byte(" SUMMARY: ")):
 		t.toolEnded = true
 	case sanitizerComplaint.Match(sanitizerText) && !bytes.Contains(sanitizerText, []byte("terminate successfully")):
