@@ -133,7 +133,7 @@ func (o *nanOracle) Present(t *trace.Trace) *trace.Trace {
 }
 
 func (*nanOracle) Instrumentation() string {
-	return "The trials ran without a sanitizer, with a wait after each operation. That changes the schedule."
+	return "The trials ran without a sanitizer, waiting after each operation, which changes the schedule."
 }
 
 func (o *nanOracle) typed(buffers []trace.BufferID) []trace.BufferID {

@@ -69,7 +69,7 @@ func (o *toolOracle) Instrumentation() string {
 	if o.concurrent {
 		return how + ". The fault shows only when streams overlap: see trace-triage diff."
 	}
-	return how + ", with a wait after each operation. That changes the schedule."
+	return how + ", waiting after each operation, which changes the schedule."
 }
 
 // hasStreams reports whether work is in more than one stream.

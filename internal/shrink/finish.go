@@ -173,21 +173,20 @@ func (j *job) caveats(s *search, result *Result) []string {
 			add("gridDim of " + launch.Kernel + " changed: its module has no PTX, so its grid could shrink only from the top.")
 		case op.Launch.Cooperative && launch.BlockCount > 1:
 			add("All blocks of " + launch.Kernel + " stay, since its launch is cooperative.")
-		case launch.Blocks != nil:
-			add("Kernels that run only some blocks are rebuilt from their PTX. They see their original blockIdx and gridDim.")
 		}
+	}
+	changes := []string{s.oracle.Instrumentation()}
+	if slices.ContainsFunc(result.Launches, func(launch Launch) bool { return launch.Blocks != nil }) {
+		changes = append(changes, "Chosen blocks run from PTX, with their original blockIdx and gridDim.")
 	}
 	if result.After.InputBytes < result.Before.InputBytes || result.After.Launches < result.Before.Launches {
 		dropped := "zeroed"
 		if j.state.Oracle == oracle.Initcheck {
 			dropped = "zeroed or unwritten"
 		}
-		add("Data that was dropped is " + dropped + ". Buffer sizes and arguments are as recorded.")
+		changes = append(changes, "Dropped data is "+dropped+"; sizes and arguments are as recorded.")
 	}
-	if changed := s.oracle.Instrumentation(); changed != "" {
-		add(changed)
-	}
-	return notes
+	return append(notes, strings.Join(changes, " "))
 }
 
 func (j *job) nextSteps(s *search, result *Result) []cause.Step {

@@ -88,7 +88,7 @@ func kernelsOf(result *Result) string {
 }
 
 func says(result *Result) string {
-	return strings.Join(slices.Concat(result.story(), result.otherFaults(), result.Caveats, result.Account), "\n")
+	return strings.Join(slices.Concat(result.story(), result.Caveats, result.Account), "\n")
 }
 
 func TestTrialsDoNotGrowWithTheLoop(t *testing.T) {

@@ -18,37 +18,17 @@ const maxListed = 12
 
 // WriteText writes the report: the kept fault as a diagnosis shows it, and then what is left of the program.
 func (r *Result) WriteText(w io.Writer, options report.Options) error {
-	if r.Cause == nil {
-		return report.Write(w, r.Diagnosis, options)
+	told := *r.Diagnosis
+	if r.Cause != nil {
+		options.Table = r.table()
+		told.Account = []string{strings.Join(r.story(), " "), r.otherFaults(), r.standing()}
 	}
-	fault := *r.Diagnosis
-	fault.Caveats, fault.NextSteps = nil, nil
-	if err := report.Write(w, &fault, options); err != nil {
-		return err
-	}
-	var text strings.Builder
-	r.writeSizes(&text)
-	for _, section := range [][]string{r.story(), r.otherFaults(), r.standing(), r.Caveats} {
-		if len(section) > 0 {
-			text.WriteString("\n")
-		}
-		for _, line := range section {
-			fmt.Fprintf(&text, "  %s\n", report.TerminalSafe(line))
-		}
-	}
-	text.WriteString("\n")
-	for _, step := range r.NextSteps {
-		if step.Command == "" {
-			fmt.Fprintf(&text, "  Next: %s\n", step.Why)
-		} else {
-			fmt.Fprintf(&text, "  Next: %s  # %s\n", report.TerminalSafe(step.Command), step.Why)
-		}
-	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return report.Write(w, &told, options)
 }
 
-func (r *Result) writeSizes(text *strings.Builder) {
+// table compares the sizes, and lists the launches that remain.
+func (r *Result) table() string {
+	text := &strings.Builder{}
 	fmt.Fprintf(text, "\n  %-22s%15s%15s\n", "", "before", "after")
 	row := func(name string, before, after int64) {
 		fmt.Fprintf(text, "  %-22s%15s%15s\n", name, humanize.Comma(before), humanize.Comma(after))
@@ -67,6 +47,7 @@ func (r *Result) writeSizes(text *strings.Builder) {
 		fmt.Fprintf(table, "  operation %d\t%s\t%s\n", launch.Op, report.TerminalSafe(launch.Kernel), launch.blocksText())
 	}
 	_ = table.Flush() // into memory
+	return text.String()
 }
 
 func (l Launch) blocksText() string {
@@ -125,19 +106,19 @@ func (r *Result) lastBadLink() int {
 	return last
 }
 
-func (r *Result) otherFaults() []string {
+func (r *Result) otherFaults() string {
 	if len(r.Met) == 0 {
-		return nil
+		return ""
 	}
-	lines := []string{"Rejected candidates failed in other ways, perhaps only for lack of what they dropped:"}
+	var headlines []string
 	for _, f := range r.Met {
-		lines = append(lines, "  "+report.Headline(f))
+		headlines = append(headlines, report.Headline(f))
 	}
-	return lines
+	return "Rejected candidates failed in other ways, perhaps only for lack of what they dropped: " + strings.Join(headlines, "; ") + "."
 }
 
 // standing says how far the result can be trusted, and how far the search got.
-func (r *Result) standing() []string {
+func (r *Result) standing() string {
 	var confirmed, minimal string
 	switch {
 	case r.Rate.Trials == 0:
@@ -159,7 +140,7 @@ func (r *Result) standing() []string {
 	default:
 		minimal = "It is not known to be 1-minimal."
 	}
-	return []string{fmt.Sprintf("The result is in %s, after %s in %.1f s.", r.Output, plural(r.Trials, "trial"), r.Seconds), confirmed + " " + minimal}
+	return fmt.Sprintf("The result is in %s, after %s in %.1f s. %s %s", r.Output, plural(r.Trials, "trial"), r.Seconds, confirmed, minimal)
 }
 
 func plural(n int, noun string) string {
