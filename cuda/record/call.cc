@@ -1,6 +1,5 @@
 #include "call.h"
 
-#include <atomic>
 #include <map>
 #include <unordered_set>
 
@@ -12,7 +11,7 @@ namespace {
 
 auto &described_streams = immortal<std::unordered_set<CUstream>>();
 auto &described_contexts = immortal<std::unordered_set<CUcontext>>();
-std::atomic<int> captures;
+auto &captures = immortal<std::unordered_multiset<CUstream>>(); // by the stream that began each
 
 void describe(CUcontext context) {
   CUdevice device;
@@ -58,7 +57,7 @@ bool Call::runs_in(CUstream handle) {
   stream = handle ? handle : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
   if (stream == CU_STREAM_LEGACY) return true;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (captures > 0) dl::cuStreamIsCapturing(stream, &status);
+  if (!captures.empty()) dl::cuStreamIsCapturing(stream, &status);
   if (status != CU_STREAM_CAPTURE_STATUS_NONE) return false;
   // Asking about a stream during its capture would ruin the capture.
   if (stream != CU_STREAM_PER_THREAD && described_streams.insert(stream).second) describe(stream);
@@ -85,7 +84,7 @@ Handlers &handlers_for(const std::string &name) {
   return table[name];
 }
 
-bool any_capture_active() { return captures > 0; }
+bool any_capture_active() { return !captures.empty(); }
 
 void forget_streams() {
   described_streams.clear();
@@ -99,9 +98,11 @@ void handle_streams() {
   on_enter<cuEventDestroy_v2_params>({"cuEventDestroy_v2"}, [](Call &call, auto &p) {
     if (window::is_open()) call.fact("event-destroyed").handle("event", p.hEvent).write();
   });
-  on_success<NoParams>({"cuStreamBeginCapture", "cuStreamBeginCapture_v2", "cuStreamBeginCaptureToGraph"},
-                       [](Call &, auto &) { captures++; });
-  on_success<NoParams>({"cuStreamEndCapture"}, [](Call &, auto &) { captures--; });
+  on_success<cuStreamBeginCapture_params>(
+      {"cuStreamBeginCapture", "cuStreamBeginCapture_v2", "cuStreamBeginCaptureToGraph"},
+      [](Call &, auto &p) { captures.insert(p.hStream); });
+  // A ruined capture ends too, though the call fails.
+  on_enter<cuStreamEndCapture_params>({"cuStreamEndCapture"}, [](Call &, auto &p) { captures.extract(p.hStream); });
 
   // Only on return is it known that a wait drew its stream into a capture.
   on_success<cuStreamWaitEvent_params>({"cuStreamWaitEvent"},

@@ -99,13 +99,15 @@ bool window::is_open() { return !settings().start_at || first_recorded; }
 void window::before(Call &call, const std::vector<const Launch *> &launches) {
   if (!launched && !launches.empty()) Fact("maps").text("detail", content_of("/proc/self/maps")).write();
   call.launches = launches.size();
-  if (!is_open() && launched + call.launches >= settings().start_at) open_with_snapshot(call, launches);
+  // The snapshot waits for the device, which would ruin a capture in another stream.
+  if (!is_open() && launched + call.launches >= settings().start_at && !any_capture_active())
+    open_with_snapshot(call, launches);
   launched += call.launches;
 }
 
 void window::after(const Call &call, bool ran) {
   uint64_t wanted = settings().launches;
   if (!ran) launched -= call.launches;
-  else if (wanted && is_open() && launched + 1 >= std::max<uint64_t>(settings().start_at, 1) + wanted)
+  else if (wanted && is_open() && launched + 1 >= std::max<uint64_t>({settings().start_at, first_recorded, 1}) + wanted)
     spool::stop("it was asked to stop after launch " + std::to_string(launched));
 }

@@ -114,10 +114,16 @@ func TestLibraryTellsHostStoresFromKernels(t *testing.T) {
 }
 
 func TestLibraryStartsAtTheGraphOfALaunch(t *testing.T) {
-	got := traceOf(t, "graph", Options{StartAt: 7, Reached: true})
+	got := traceOf(t, "graph", Options{StartAt: 8, Reached: true})
 	wantOps(t, got, "alloc buf1", "upload buf1 64B blocking", "sync-device added", "launch #1 buf1 s1", "record-event e1 s1", "launch #2 buf1 s1",
 		"wait-event e1 s2", "launch #3 buf1 s2", "record-event e2 s2", "wait-event e2 s1", "launch #5 buf1 s1")
-	if got.Header.StartAt != 5 {
+	if got.Header.StartAt != 6 {
+		t.Errorf("it starts at launch %d", got.Header.StartAt)
+	}
+}
+
+func TestLibraryTakesNoSnapshotDuringACapture(t *testing.T) {
+	if got := traceOf(t, "graph", Options{StartAt: 1}); got.Header.StartAt != 2 {
 		t.Errorf("it starts at launch %d", got.Header.StartAt)
 	}
 }

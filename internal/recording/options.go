@@ -44,8 +44,8 @@ type Options struct {
 	// GiveUp stops the program as soon as it passes MaxSize. Record then returns ErrTooBig.
 	GiveUp bool
 	// StartAt, unless zero, begins the trace at that launch, with a snapshot of
-	// memory. For a launch inside a graph it begins at the graph's first launch:
-	// Header.StartAt says where.
+	// memory. For a launch inside a graph it begins at the graph's first launch,
+	// and for one during a capture, after that: Header.StartAt says where.
 	StartAt int
 	// Reached limits the snapshot to the buffers that launch StartAt reaches, and
 	// so the trace to that launch, or to its graph.

@@ -134,9 +134,10 @@ void mapped() {
 
 void graph() {
   char *values = allocate();
-  call("cuStreamBeginCapture_v2", 0, [] { stream.capturing = true; });
+  call("cuStreamBeginCapture_v2", cuStreamBeginCapture_v2_params{&stream}, [] { stream.capturing = true; });
   launch(values, 99, &stream);
-  call("cuStreamEndCapture", 0, [] { stream.capturing = false; });
+  launch(values, 0); // in another stream, so it runs
+  call("cuStreamEndCapture", cuStreamEndCapture_params{&stream}, [] { stream.capturing = false; });
   int numbers[] = {4, 1, 2, 3, 5};
   void *arguments[5][2];
   CUgraphNode_st nodes[5];
