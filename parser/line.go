@@ -52,6 +52,7 @@ func newLine(raw []byte, p prefix, tokens []token, s *shape) *line {
 		shape: s, raw: string(raw), body: p.end, marked: p.marked, rank: p.rank,
 		tokens: append([]token(nil), tokens...), numbers: make([]uint64, len(tokens)+3),
 	}
+	l.holes = make([]hole, 0, 8)
 	fixedFrom := 0
 	addHole := func(start, end, slot int, value uint64) {
 		l.holes = append(l.holes, hole{l.raw[fixedFrom:start], int32(slot), start < p.end})

@@ -137,9 +137,10 @@ func groupEnd(text string) int {
 func withoutLastGroup(text string) string {
 	depth := 0
 	for i := len(text) - 1; i > 0 && strings.HasSuffix(text, ")"); i-- {
-		if text[i] == ')' {
+		switch text[i] {
+		case ')':
 			depth++
-		} else if text[i] == '(' {
+		case '(':
 			if depth--; depth == 0 {
 				return strings.TrimSpace(text[:i])
 			}

@@ -89,7 +89,7 @@ func splitPrefix(raw []byte, learned []decoration) prefix {
 
 func (p *prefix) takeDecoration(raw []byte, decorations []decoration) bool {
 	rest := raw[p.end:min(len(raw), p.end+256)]
-	if isDebuggerRemark(rest) {
+	if isDebuggerRemark(rest) || startsWithSourceLine(rest) {
 		return false
 	}
 	for _, d := range decorations {
@@ -131,6 +131,13 @@ func (p *prefix) takeRank(d decoration, rest []byte, match []int) {
 		p.rank.name = string(rest[match[name]:match[name+1]])
 		p.nameAt, p.nameEnd = p.end+match[name], p.end+match[name+1]
 	}
+}
+
+// startsWithSourceLine spares an assert's "kernel.cu:14: " the patterns, none of which can match it.
+func startsWithSourceLine(rest []byte) bool {
+	word, _, _ := bytes.Cut(rest, []byte(" "))
+	file, _, found := bytes.Cut(word, []byte(".cu:"))
+	return found && !bytes.ContainsAny(file, "[(:|")
 }
 
 // isDebuggerRemark tells cuda-gdb's bracketed lines from tags.

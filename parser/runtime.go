@@ -163,7 +163,7 @@ func judgeError(l *line) (err Error, call string) {
 	}
 	context := rest.String()
 	isCode := containsAny(context, "==", "!=", "searchfor`") || strings.HasSuffix(context, ";") && named
-	isFailure := containsAny(context, "error", "fail", "fatal", "exception", "abort", "assert", "return", "exhausted", "couldnot", "unableto", "what()") || len(context) < 2
+	isFailure := containsAny(context, "error", "fail", "fatal", "exception", "abort", "assert", "return", "exhausted", "could", "unable", "what()") || len(context) < 2
 	aboutCUDA := named || call != "" || containsAny(context, "cuda", "gpuassert", ".cu:", ".cu(", "xla", "jax", "cupy", "accelerator")
 	unmistakable := !named && !ambiguousTexts[err.Text]
 	if isCode && !unmistakable || !unmistakable && (!aboutCUDA || !isFailure) {

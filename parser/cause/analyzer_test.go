@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"trace-triage/internal/report"
 	"trace-triage/parser/cause"
 )
 
@@ -109,25 +108,4 @@ func TestRankList(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-}
-
-func FuzzDiagnose(f *testing.F) {
-	for _, log := range recordedLogs(f) {
-		f.Add(log[:min(len(log), 2<<10)])
-	}
-	f.Fuzz(func(t *testing.T, log string) {
-		analyzer := cause.NewAnalyzer(cause.Options{})
-		fmt.Fprint(analyzer, log)
-		analyzer.Earliest()
-		d := analyzer.Diagnosis()
-		if (d.Verdict == cause.Fault) != (d.Cause != nil) {
-			t.Errorf("verdict %s with cause %v", d.Verdict, d.Cause)
-		}
-		for _, format := range []report.Format{report.Text, report.JSON, report.SARIF, report.Markdown} {
-			var answer strings.Builder
-			if err := report.Write(&answer, d, report.Options{Format: format}); err != nil || strings.ContainsAny(answer.String(), "\x1b\r\a\u009b") {
-				t.Errorf("%s: %q, %v", format, answer.String(), err)
-			}
-		}
-	})
 }

@@ -83,6 +83,9 @@ func BenchmarkDiagnose(b *testing.B) {
 		{"program output", 100_000, programOutput},
 		{"coloured program output", 100_000, func(i int) string { return "\x1b[32mINFO\x1b[0m " + programOutput(i) }},
 		{"distinct sites", 50_000, siteReport},
+		{"distinct asserts", 50_000, func(i int) string {
+			return fmt.Sprintf("f%d.cu:%d: k%d: block: [0,0,0], thread: [0,0,0] Assertion `x < n` failed.\n", i, i+1, i)
+		}},
 		{"one long line", 20, func(int) string { return strings.Repeat("x", 1<<20) }},
 		{"one trial", 1, floodReport},
 	} {

@@ -25,7 +25,7 @@ func (e *evidence) takeReport(r *run, report *parser.Report) {
 	sample, recent := sampleOf(report.Position, report.Address), &e.recent
 	if recent.isReport && sameSite(&recent.report, report) {
 		e.recount(r, recent.tally, sample)
-	} else if e.hasNoRoomFor(report) {
+	} else if len(report.Stack) > 0 && e.hasNoRoomFor(kindOf(report), report.Stack[0]) {
 		e.recount(r, nil, sample)
 		return
 	} else {
@@ -47,12 +47,13 @@ func (e *evidence) takeReport(r *run, report *parser.Report) {
 
 // hasNoRoomFor spares a log of countless sites the work of naming each: the
 // report's kind is full, and no finding is at its innermost line.
-func (e *evidence) hasNoRoomFor(report *parser.Report) bool {
-	if len(e.tallies) < MaxFindings || len(report.Stack) == 0 || report.Stack[0].File == "" {
-		return false
-	}
+func (e *evidence) hasNoRoomFor(kind Kind, innermost parser.Frame) bool {
+	return e.perKind[kind] == MaxFindings && innermost.File != "" && !e.innermost[parser.Frame{File: baseName(innermost.File), Line: innermost.Line}]
+}
+
+func kindOf(report *parser.Report) Kind {
 	kind, _ := classify(report)
-	return e.perKind[kind] == MaxFindings && !e.innermost[parser.Frame{File: baseName(report.Stack[0].File), Line: report.Stack[0].Line}]
+	return kind
 }
 
 func sameSite(a, b *parser.Report) bool {
@@ -159,6 +160,10 @@ func (e *evidence) takeAssert(r *run, assert *parser.Assert) {
 	sample, recent := sampleOf(assert.Position, 0), &e.recent
 	if recent.isAssert && recent.assert.Frame == assert.Frame && recent.assert.Expression == assert.Expression {
 		e.recount(r, recent.tally, sample)
+		return
+	}
+	if assert.Frame.Line > 0 && e.hasNoRoomFor(Assert, assert.Frame) {
+		e.recount(r, nil, sample)
 		return
 	}
 	t := &tally{Finding: Finding{Kind: Assert, OnDevice: true, Assertion: assert.Expression}}

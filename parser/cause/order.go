@@ -102,7 +102,7 @@ func sortByCause(tallies []*tally) {
 	precedence := func(t *tally) int {
 		return slices.Index([]bool{
 			t.Kind == Hardware,
-			t.OnDevice && t.Tool != toolDriver && !t.warning && !(memoryFault && isSymptom(t.Kind)) || !t.OnDevice && isMemoryFault(t.Kind),
+			t.OnDevice && t.Tool != toolDriver && !t.warning && (!memoryFault || !isSymptom(t.Kind)) || !t.OnDevice && isMemoryFault(t.Kind),
 			t.OnDevice && t.Tool == toolDriver,
 			t.OnDevice && !t.warning,
 			t.OnDevice || t.Kind == Uninitialized,

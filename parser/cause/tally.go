@@ -43,7 +43,7 @@ type spread struct {
 	low, high Sample
 }
 
-func (s *spread) add(sample *Sample) {
+func (s *spread) addSample(sample *Sample) {
 	if s.placed++; s.placed == 1 {
 		s.low, s.high = *sample, *sample
 	}
@@ -106,7 +106,7 @@ func (e *evidence) recount(r *run, t *tally, sample placedSample) {
 	r.poisoned = r.poisoned || t.isFatal()
 	t.Count++
 	if sample.known {
-		t.spread.add(&sample.Sample)
+		t.addSample(&sample.Sample)
 		if len(t.Samples) < MaxSamples {
 			t.Samples = append(t.Samples, sample.Sample)
 		}
