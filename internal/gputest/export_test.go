@@ -5,7 +5,6 @@ package gputest
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,10 +40,7 @@ func buildReproducer(t *testing.T, recorded *trace.Trace, options export.Options
 	if err != nil {
 		t.Fatal(err)
 	}
-	needs(t, "nvcc")
-	if output, err := exec.Command("make", "-C", dir).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	build(t, "make", "-C", dir)
 	return dir
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"trace-triage/internal/toolkit"
+	"trace-triage/replay"
 	"trace-triage/replay/trace"
 )
 
@@ -46,14 +48,20 @@ func ddminLaunches(b *testing.B, dir string, want finding) (kept, trials int) {
 			launches = append(launches, op.ID)
 		}
 	}
-	candidate := b.TempDir()
+	b.Setenv(toolkit.HelpersVariable, filepath.Join(filepath.Dir(binary), "..", "libexec", "trace-triage"))
+	runner, err := replay.NewRunner(replay.Options{Tool: replay.Memcheck, TimeLimit: defaultLimit})
+	if err != nil {
+		b.Fatal(err)
+	}
 	least := ddmin(launches, func(chosen []trace.OpID) bool {
 		trials++
 		ops := slices.DeleteFunc(slices.Clone(whole.Ops), func(op trace.Op) bool { return op.Kind == trace.Launch && !slices.Contains(chosen, op.ID) })
-		if err := whole.WithOps(ops).Save(candidate); err != nil {
-			b.Fatal(err)
+		defer runner.Close() // so that each trial has exactly one process
+		trial, err := runner.Run(b.Context(), whole.WithOps(ops), replay.Trial{})
+		if err != nil || trial.Ending != replay.Completed {
+			b.Fatalf("%v with %+v", err, trial)
 		}
-		return decode[diagnosis](b, traceTriage(b, "replay", "--json", candidate)).Cause == want
+		return slices.ContainsFunc(trial.Faults, func(f replay.Fault) bool { return finding{string(f.Kind), f.Kernel, f.File, f.Line} == want })
 	})
 	return len(least), trials
 }

@@ -92,7 +92,7 @@ func (f fix) module(t *testing.T, name string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	execute(t, needs(t, "nvcc"), "-std=c++17", "-arch="+arch, "-lineinfo", "-I", filepath.Dir(original), "-fatbin", fixed, "-o", fixed+".fatbin").exits(t, 0)
+	build(t, "nvcc", "-std=c++17", "-arch="+arch, "-lineinfo", "-I", filepath.Dir(original), "-fatbin", fixed, "-o", fixed+".fatbin")
 	return fixed + ".fatbin"
 }
 
@@ -142,6 +142,7 @@ var minima = []struct {
 func TestMinimizeReachesTheMinimum(t *testing.T) {
 	for _, c := range minima {
 		t.Run(strings.Join(c.argv, "-"), func(t *testing.T) {
+			t.Parallel()
 			m := minimizeProgram(t, append([]string{program(t, c.argv[0])}, c.argv[1:]...)...)
 			if m.keeps(t, c.kind, c.kernels...); m.After.Blocks != c.blocks {
 				t.Errorf("%d blocks remain, want %d", m.After.Blocks, c.blocks)
@@ -160,8 +161,8 @@ func TestMinimizeReachesTheMinimum(t *testing.T) {
 
 // failsStandalone checks that make check in the result shows the same fault.
 func (m minimized) failsStandalone(t *testing.T) {
-	needs(t, "nvcc")
-	check := execute(t, needs(t, "make"), "-C", m.Output, "check")
+	build(t, "make", "-C", m.Output)
+	check := execute(t, "make", "-C", m.Output, "check")
 	if check.status == 0 {
 		t.Fatalf("want a failure from %v", check)
 	}

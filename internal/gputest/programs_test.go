@@ -95,6 +95,15 @@ func compile(path, executable string) error {
 	return nil
 }
 
+// build runs a command that compiles. It uses no GPU, so parallel tests overlap only here.
+func build(t testing.TB, tool string, args ...string) {
+	t.Helper()
+	needs(t, "nvcc")
+	if output, err := exec.Command(needs(t, tool), args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s %q: %v\n%s", tool, args, err, output)
+	}
+}
+
 // python returns the command that runs a script of testdata, or skips the test if a module is not installed.
 func python(t testing.TB, script string, modules ...string) []string {
 	t.Helper()
