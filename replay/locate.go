@@ -1,21 +1,8 @@
 package replay
 
 import (
-	"fmt"
-	"math"
-	"slices"
-
 	"trace-triage/parser"
-	"trace-triage/parser/cause"
 	"trace-triage/replay/trace"
-)
-
-const (
-	// An access counts as an overrun of a buffer within this distance, or the buffer's own size.
-	minOverrunRange = 64 << 10
-	// Overruns are far more common than underruns, so between two buffers an
-	// access must be this many times nearer to the second to count against it.
-	underrunPenalty = 8
 )
 
 // A locator places faults among a trial's launches and buffers.
@@ -78,90 +65,4 @@ func (l locator) nameKernel(fault *Fault, launch *trace.KernelLaunch) {
 		fault.Kernel, fault.Signature = parser.BareName(name), parser.Demangle(name)
 		fault.Title += " in kernel " + fault.Kernel
 	}
-}
-
-// place finds the buffer of a fault among those that the suspects could reach.
-func (l locator) place(fault *Fault, suspects []int) {
-	var reached []trace.BufferID
-	for _, i := range suspects {
-		reached = append(reached, l.reach[i]...)
-	}
-	slices.Sort(reached)
-	reached = slices.Compact(reached)
-
-	best, nearest := int64(math.MaxInt64), cause.Sample{}
-	for _, sample := range fault.Samples {
-		place, distance := l.nearest(uint64(sample.Address), reached)
-		fault.Places = append(fault.Places, place)
-		if distance < best {
-			best, nearest, fault.Buffer, fault.Offset = distance, sample, place.Buffer, place.Offset
-		}
-	}
-	switch {
-	case fault.Buffer == 0:
-		return
-	case fault.Kind == cause.InvalidAddress && l.freedBefore(fault.Buffer, suspects[len(suspects)-1]):
-		fault.Side = Freed
-	case fault.Offset < 0:
-		fault.Side = Before
-	case fault.Offset+max(1, int64(fault.Size)) > l.Buffers[fault.Buffer].Size:
-		fault.Side = After
-	default:
-		fault.Side = Inside
-	}
-	l.describe(fault, nearest)
-}
-
-// nearest returns the place of an address in the nearest of some buffers, and how far outside it lies.
-func (l locator) nearest(address uint64, buffers []trace.BufferID) (place trace.Pointer, distance int64) {
-	distance = math.MaxInt64
-	for _, id := range buffers {
-		start, placed := l.addresses[id]
-		offset, size := int64(address-start), l.Buffers[id].Size
-		if limit := max(size, minOverrunRange); !placed || offset < -limit || offset > size+limit {
-			continue
-		}
-		if outside := max(0, offset-size+1, -offset*underrunPenalty); outside < distance {
-			place, distance = trace.Pointer{Buffer: id, Offset: offset}, outside
-		}
-	}
-	return place, distance
-}
-
-func (l locator) freedBefore(id trace.BufferID, index int) bool {
-	return slices.ContainsFunc(l.Ops[:index], func(op trace.Op) bool { return op.Kind == trace.Free && op.Dst.Buffer == id })
-}
-
-// describe replaces what a log alone could say, which rests on the sanitizer's
-// nearest allocation, with what the trace knows.
-func (l locator) describe(fault *Fault, sample cause.Sample) {
-	at, size := trace.Pointer{Buffer: fault.Buffer, Offset: fault.Offset}, l.Buffers[fault.Buffer].Size
-	var where string
-	switch {
-	case fault.Side == Inside || !fault.OnDevice:
-		fault.Notes = append(fault.Notes, fmt.Sprintf("In the trace that is %v, in a buffer of %d bytes.", at, size))
-		return
-	case fault.Side == Freed:
-		fault.Kind, fault.Title = cause.UseAfterFree, "use after free in kernel "+fault.Kernel
-		where = "which was freed before the launch"
-	case fault.Side == Before:
-		where = fmt.Sprintf("%d bytes before its start", -fault.Offset)
-	case fault.Offset < size:
-		where = "which runs over its end"
-	case fault.Offset == size:
-		where = "just past its end"
-	default:
-		where = fmt.Sprintf("%d bytes past its end", fault.Offset-size)
-	}
-	fault.Thread, fault.Block, fault.Address = &sample.Thread, &sample.Block, &sample.Address
-	fault.Allocation, fault.Notes = nil, nil
-	fault.Explanation = fmt.Sprintf("Thread %v of block %v made a %d-byte %s at %v, %s. %v has %d bytes.",
-		trace.Dim(sample.Thread), trace.Dim(sample.Block), fault.Size, accessName(fault.Access), at, where, fault.Buffer, size)
-}
-
-func accessName(access parser.Access) string {
-	if access == parser.Read || access == parser.Write {
-		return string(access)
-	}
-	return "access"
 }

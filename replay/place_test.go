@@ -1,0 +1,50 @@
+package replay
+
+import (
+	"strings"
+	"testing"
+
+	"trace-triage/parser"
+	"trace-triage/parser/cause"
+	"trace-triage/replay/trace"
+)
+
+// Two buffers of 4,000 bytes lie 640 bytes apart, and the kernel takes a pointer to each.
+func TestAnAccessBetweenTwoBuffers(t *testing.T) {
+	const start, size, gap = 1 << 32, 4000, 640
+	const constFirst, constSecond, neither = "_Z1kPKiPi", "_Z1kPiPKi", "_Z1kPiS_"
+	for _, c := range []struct {
+		name, kernel string
+		access       parser.Access
+		pastEnd      []int64 // of the first buffer
+		want         string
+		hedged       bool
+	}{
+		{"next to the first", neither, parser.Read, []int64{0}, "just past the end of buf1 (4,000 bytes): element 1,000 of 1,000", false},
+		{"next to the second", neither, parser.Read, []int64{636}, "4 bytes before the start of buf2 (4,000 bytes): element -1 of", false},
+		{"midway", neither, parser.Write, []int64{420}, "420 bytes past the end of buf1", true},
+		{"a write, and the first is const", constFirst, parser.Write, []int64{420}, "220 bytes before the start of buf2", false},
+		{"an atomic, and the first is const", constFirst, parser.Atomic, []int64{200}, "440 bytes before the start of buf2", false},
+		{"a write, and the second is const", constSecond, parser.Write, []int64{420}, "420 bytes past the end of buf1", false},
+		{"a read, which const allows", constFirst, parser.Read, []int64{420}, "420 bytes past the end of buf1", true},
+		{"const that is cast away", constFirst, parser.Write, []int64{4}, "4 bytes past the end of buf1", false},
+		{"an overrun across the gap", neither, parser.Write, []int64{636, 320, 0}, "just past the end of buf1", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			program := trace.New(trace.Header{}, "")
+			program.Buffers[1], program.Buffers[2] = trace.Buffer{ID: 1, Size: size}, trace.Buffer{ID: 2, Size: size}
+			program.Kernels[1] = trace.Kernel{ID: 1, Name: c.kernel, Params: []trace.Param{{Size: 8}, {Offset: 8, Size: 8}}}
+			pointers := []trace.Relocation{{To: trace.Pointer{Buffer: 1}}, {At: 8, To: trace.Pointer{Buffer: 2}}}
+			program.Ops = []trace.Op{{ID: 1, Kind: trace.Launch, Launch: &trace.KernelLaunch{Kernel: 1, Pointers: pointers}}}
+			found := &cause.Finding{Kind: cause.InvalidAddress, OnDevice: true, Kernel: "k", Access: c.access, Size: 4}
+			for _, offset := range c.pastEnd {
+				found.Samples = append(found.Samples, cause.Sample{Address: parser.Address(start + size + offset)})
+			}
+			found.Address = &found.Samples[0].Address
+			locate([]Fault{{Finding: found}}, program, map[trace.BufferID]uint64{1: start, 2: start + size + gap})
+			if !strings.Contains(found.Explanation, c.want) || (len(found.Notes) > 0) != c.hedged {
+				t.Errorf("got %q with %q, want %q, hedged: %v", found.Explanation, found.Notes, c.want, c.hedged)
+			}
+		})
+	}
+}
