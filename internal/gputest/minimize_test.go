@@ -180,7 +180,6 @@ func TestMinimizeSmallFaults(t *testing.T) {
 	for fault, want := range map[string][2]string{
 		"use-after-free": {"use-after-free", "touch"},
 		"assert":         {"assert", "lookup"},
-		"warp-mask":      {"barrier", "half_mask"},
 		"null":           {"invalid-address", "touch"},
 	} {
 		t.Run(fault, func(t *testing.T) {
@@ -189,6 +188,14 @@ func TestMinimizeSmallFaults(t *testing.T) {
 			m.replays(t)
 		})
 	}
+}
+
+// Under memcheck, which comes first, some GPUs stop at this fault as an illegal instruction.
+func TestMinimizeABarrierUnderSynccheck(t *testing.T) {
+	m := decode[minimized](t, traceTriage(t, "minimize", "--json", "--tool", "synccheck", "-o", filepath.Join(t.TempDir(), "out"),
+		"--", program(t, "small_faults"), "warp-mask").exits(t, 0))
+	m.keeps(t, "barrier", "half_mask")
+	m.replays(t)
 }
 
 func TestMinimizeFindsNothingInACleanProgram(t *testing.T) {

@@ -78,6 +78,7 @@ func (r *Result) story() []string {
 	}
 	for n, link := range r.Chain {
 		switch {
+		case r.isRewritten(n):
 		case link.Bad == nil:
 			lines = append(lines, fmt.Sprintf("%s wrote %s of %s.", link.Kernel, plural(link.Elements, "element"), link.Buffer))
 		case n == r.lastBadLink() && r.Cause.Kind == cause.NaN:
@@ -96,6 +97,11 @@ func (r *Result) story() []string {
 		lines = append(lines, fmt.Sprintf("The scalar arguments of %s are %s.", r.Cause.Kernel, strings.Join(arguments, ", ")))
 	}
 	return lines
+}
+
+// isRewritten reports a link that the next repeats and outdates, as in a loop.
+func (r *Result) isRewritten(n int) bool {
+	return n != r.lastBadLink() && n+1 < len(r.Chain) && r.Chain[n+1].Kernel == r.Chain[n].Kernel && r.Chain[n+1].Buffer == r.Chain[n].Buffer
 }
 
 func (r *Result) lastBadLink() int {
