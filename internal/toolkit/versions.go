@@ -50,7 +50,8 @@ func QueryGPUs(ctx context.Context) (gpus []string, driver string, err error) {
 	return gpus, driver, nil
 }
 
-var versionNumber = regexp.MustCompile(`\d+(\.\d+)+`)
+// versionNumber is a word of its own: cuda-gdb's wrapper first prints a path with Python's version in it.
+var versionNumber = regexp.MustCompile(`(^|\s)\d+(\.\d+)+`)
 
 // ToolVersion runs the tool that find returns, such as Sanitizer, for its version number.
 func ToolVersion(ctx context.Context, find func() (string, error)) (string, error) {
@@ -59,7 +60,7 @@ func ToolVersion(ctx context.Context, find func() (string, error)) (string, erro
 		return "", err
 	}
 	answer, err := query(ctx, path, "--version")
-	return versionNumber.FindString(answer), err
+	return strings.TrimSpace(versionNumber.FindString(answer)), err
 }
 
 func query(ctx context.Context, argv ...string) (string, error) {
