@@ -88,7 +88,30 @@ func (l locator) place(fault *Fault, suspects []int) {
 	default:
 		fault.Side = Inside
 	}
-	l.describe(fault, nearest, bestRival)
+	l.describe(fault, nearest)
+	if doubt := l.doubt(fault, best, bestRival, suspects[len(suspects)-1]); doubt != "" {
+		fault.Notes = []string{doubt}
+	}
+}
+
+// doubt gives another reading of an address that lies outside its buffer, if there is one.
+func (l locator) doubt(fault *Fault, chosen, rival placing, launch int) string {
+	if !fault.OnDevice || fault.Side != Before && fault.Side != After {
+		return ""
+	}
+	// A trace shows no pointer that a kernel stored, so any buffer that one had may be the target.
+	earlier := slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.reach[:launch]...))))
+	other, _ := l.choose(uint64(*fault.Address), targets{buffers: earlier})
+	switch {
+	case other.outside < chosen.outside/decisiveRatio && l.freedBefore(other.Buffer, launch):
+		return fmt.Sprintf("The address is also %v, which was freed before the launch: a use after free, if a kernel stored a pointer to that.", other.Pointer)
+	case other.outside < chosen.outside/decisiveRatio && !slices.Contains(l.reach[launch], other.Buffer):
+		return fmt.Sprintf("The address is also %v, just outside that buffer, which is the target if a kernel stored a pointer to it.", other.Pointer)
+	case rival.Buffer != 0:
+		return fmt.Sprintf("The address also lies %s bytes before %v, so it may be a negative index into that.", humanize.Comma(rival.outside), rival.Buffer)
+	default:
+		return ""
+	}
 }
 
 // weight ranks the accesses of one fault. A long overrun crosses the gap to the
@@ -135,7 +158,7 @@ func (l locator) freedBefore(id trace.BufferID, index int) bool {
 
 // describe replaces what a log alone could say, which rests on the sanitizer's
 // nearest allocation, with what the trace knows.
-func (l locator) describe(fault *Fault, sample cause.Sample, rival placing) {
+func (l locator) describe(fault *Fault, sample cause.Sample) {
 	at, size := trace.Pointer{Buffer: fault.Buffer, Offset: fault.Offset}, l.Buffers[fault.Buffer].Size
 	buffer := fmt.Sprintf("%v (%s bytes)", fault.Buffer, humanize.Comma(size))
 	var where string
@@ -159,12 +182,12 @@ func (l locator) describe(fault *Fault, sample cause.Sample, rival placing) {
 		where += fmt.Sprintf(": element %s of %s", humanize.Comma(fault.Offset/width), humanize.Comma(size/width))
 	}
 	fault.Thread, fault.Block, fault.Address = &sample.Thread, &sample.Block, &sample.Address
-	fault.Allocation, fault.Notes = nil, nil
+	if nearest := fault.Allocation; nearest == nil || uint64(nearest.Base) != l.addresses[fault.Buffer] || fault.Side == Freed {
+		fault.Notes = nil // they are about another buffer
+	}
+	fault.Allocation = nil
 	fault.Explanation = fmt.Sprintf("Thread %v of block %v made a %d-byte %s %s.",
 		trace.Dim(sample.Thread), trace.Dim(sample.Block), fault.Size, accessName(fault.Access), where)
-	if rival.Buffer != 0 {
-		fault.Notes = []string{fmt.Sprintf("The address also lies %s bytes before %v, so it may be a negative index into that.", humanize.Comma(rival.outside), rival.Buffer)}
-	}
 }
 
 func accessName(access parser.Access) string {

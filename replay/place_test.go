@@ -48,3 +48,36 @@ func TestAnAccessBetweenTwoBuffers(t *testing.T) {
 		})
 	}
 }
+
+// The second launch is given only buf1, in which the first may have stored a pointer to buf2.
+func TestAnAccessThroughAStoredPointer(t *testing.T) {
+	const start, size, gap = 1 << 32, 4000, 640
+	launch := func(id trace.OpID, buffers ...trace.BufferID) trace.Op {
+		op := trace.Op{ID: id, Kind: trace.Launch, Launch: &trace.KernelLaunch{Kernel: 1}}
+		for i, buffer := range buffers {
+			op.Launch.Pointers = append(op.Launch.Pointers, trace.Relocation{At: int64(8 * i), To: trace.Pointer{Buffer: buffer}})
+		}
+		return op
+	}
+	free := trace.Op{ID: 2, Kind: trace.Free, Dst: trace.Pointer{Buffer: 2}}
+	for _, c := range []struct {
+		ops     []trace.Op
+		pastEnd uint64 // of buf1
+		want    string
+	}{
+		{[]trace.Op{launch(1, 1, 2), free, launch(3, 1)}, gap + 8, "also buf2+8, which was freed"},
+		{[]trace.Op{launch(1, 1, 2), launch(3, 1)}, gap + size, "also buf2+4000, just outside"},
+		{[]trace.Op{launch(1, 1, 2), free, launch(3, 1)}, 0, ""},
+		{[]trace.Op{launch(1, 1), launch(3, 1)}, gap + size, ""},
+	} {
+		program := trace.New(trace.Header{}, "")
+		program.Buffers[1], program.Buffers[2] = trace.Buffer{ID: 1, Size: size}, trace.Buffer{ID: 2, Size: size}
+		program.Ops = c.ops
+		address := parser.Address(start + size + c.pastEnd)
+		found := &cause.Finding{Kind: cause.InvalidAddress, OnDevice: true, Size: 4, Address: &address, Samples: []cause.Sample{{Address: address}}}
+		locate([]Fault{{Finding: found, Op: 3}}, program, map[trace.BufferID]uint64{1: start, 2: start + size + gap})
+		if got := strings.Join(found.Notes, " "); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%d bytes past buf1: got %q, want %q", c.pastEnd, got, c.want)
+		}
+	}
+}
