@@ -70,6 +70,7 @@ func (f *traceFlags) minimize(ctx context.Context, call *invocation, shared *min
 	if call.json {
 		err = call.writeJSON(result)
 	} else {
+		fmt.Fprintln(call.stderr) // The program may have left its last line open.
 		err = result.WriteText(call.stdout, report.Options{Color: wantsColor(call.stdout)})
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"trace-triage/internal/words"
 	"trace-triage/replay/trace"
 )
 
@@ -100,7 +101,7 @@ func (t timeline) bars(slots []slot, end int64) []bar {
 			Left: float64(first.start) * percent, Width: float64(slots[n-1].end-first.start) * percent,
 		}
 		if when := t.run.trace.Ops[first.op].Time; n > 1 {
-			b.Title += " and " + count(n-1, "later operation")
+			b.Title += " and " + words.Count(n-1, "later operation")
 		} else if when.End > 0 {
 			b.Title += fmt.Sprint(", ", rounded(time.Duration(when.End-when.Start)))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"trace-triage/internal/proof"
+	"trace-triage/internal/words"
 	"trace-triage/parser/cause"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
@@ -62,7 +63,7 @@ func (r *Report) AddProof(p *proof.Proof) {
 	if len(p.Varies) > 0 {
 		r.Proof.Varies = r.subject.result(p.Varies[0])
 		r.Caveatf("%s cannot be judged, since even serialised replays disagree there, first on %s. Atomics on floats and races inside a kernel do that.",
-			count(len(p.Varies), "result"), r.Proof.Varies)
+			words.Count(len(p.Varies), "result"), r.Proof.Varies)
 	}
 	if r.Proof.Faithful != nil && !*r.Proof.Faithful {
 		r.Caveatf("The serialised replay did not read back what the instrumented run did. The host may have acted on a wrong result, or the replay is not faithful.")
@@ -108,7 +109,7 @@ func (r *Report) noteHostRace() {
 
 func (r *Report) noteUnwatched(buffers int) {
 	if buffers > 0 {
-		r.Caveatf("The last contents of %s were not compared, for their size. Every read-back was.", count(buffers, "buffer"))
+		r.Caveatf("The last contents of %s were not compared, for their size. Every read-back was.", words.Count(buffers, "buffer"))
 	}
 }
 

@@ -7,11 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
 	"trace-triage/internal/proof"
 	"trace-triage/internal/recording"
+	"trace-triage/internal/words"
 	"trace-triage/parser"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
@@ -170,7 +168,7 @@ func (o Op) withSite() string {
 }
 
 func (b *Buffer) String() string {
-	facts := []string{count(int(b.Size), "byte")}
+	facts := []string{words.Count(int(b.Size), "byte")}
 	if b.Symbol != "" {
 		facts = append(facts, "the variable "+b.Symbol)
 	}
@@ -185,9 +183,4 @@ func streamName(id trace.StreamID) string {
 		return "default stream"
 	}
 	return fmt.Sprintf("stream %d", id)
-}
-
-// count reads like "1 launch" or "1,002 launches".
-func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, map[string]string{"launch": "launches"}[noun])
 }

@@ -9,6 +9,7 @@ import (
 
 	"trace-triage/internal/proof"
 	"trace-triage/internal/report"
+	"trace-triage/internal/words"
 	"trace-triage/replay/schedule"
 )
 
@@ -106,7 +107,7 @@ func (p *prose) races(races []Race, total int) {
 			p.linef("      %s", call)
 		}
 		if alike > 0 {
-			p.linef("    Likewise for %s of the same two.", count(alike, "later pair"))
+			p.linef("    Likewise for %s of the same two.", words.Count(alike, "later pair"))
 		}
 	})
 	if covered < total {
@@ -138,18 +139,18 @@ func (r *Report) describeConfirmed(p *prose) {
 	}
 	switch r.Proof.Verdict {
 	case proof.Confirmed:
-		p.paragraph("Confirmed on the GPU: %s.", count(len(r.Confirmed), "missing wait"))
+		p.paragraph("Confirmed on the GPU: %s.", words.Count(len(r.Confirmed), "missing wait"))
 		p.races(r.Confirmed, len(r.Confirmed))
 		p.linef("Without that, %s depends on the schedule.", r.Proof.Differs)
-		p.linef("With it, every schedule tried gave the serialised result (%s in all).", count(r.Proof.Replays, "replay"))
+		p.linef("With it, every schedule tried gave the serialised result (%s in all).", words.Count(r.Proof.Replays, "replay"))
 		if r.Proof.Unforced.Failures == 0 {
-			p.linef("The race showed only when one stream was held back, and not in %s without that.", count(r.Proof.Unforced.Trials, "replay"))
+			p.linef("The race showed only when one stream was held back, and not in %s without that.", words.Count(r.Proof.Unforced.Trials, "replay"))
 		}
 		if !r.Proof.Minimal {
 			p.linef("The search stopped early, so fewer waits may do.")
 		}
 	case proof.Independent:
-		p.paragraph("No missing wait is confirmed: in %s, no result was seen to depend on the schedule.", count(r.Proof.Replays, "replay"))
+		p.paragraph("No missing wait is confirmed: in %s, no result was seen to depend on the schedule.", words.Count(r.Proof.Replays, "replay"))
 	case proof.Ordered:
 		if r.Interval == nil {
 			p.paragraph("No wait between streams is missing: all the recorded work is ordered.")
@@ -166,9 +167,9 @@ func (r *Report) describeSuspects(p *prose) {
 	case r.SuspectCount == 0:
 		return
 	case r.Proof != nil && r.Proof.Varies == "" && (r.Proof.Verdict == proof.Confirmed || r.Proof.Verdict == proof.Independent):
-		p.paragraph("Suspected, but the replays needed no wait of their own there: %s.", count(r.SuspectCount, "unordered pair"))
+		p.paragraph("Suspected, but the replays needed no wait of their own there: %s.", words.Count(r.SuspectCount, "unordered pair"))
 	default:
-		p.paragraph("Suspected, not confirmed: %s in %s.", count(r.SuspectCount, "unordered pair"), r.subject.Name)
+		p.paragraph("Suspected, not confirmed: %s in %s.", words.Count(r.SuspectCount, "unordered pair"), r.subject.Name)
 	}
 	p.races(r.Suspects, r.SuspectCount)
 }
@@ -190,7 +191,7 @@ func (r *Report) describeInterval(p *prose) {
 	case in.PendingCount == 0:
 		p.linef("  faulted        no recorded launch was running")
 	default:
-		p.linef("  faulted        one of %s, from %v on", count(in.PendingCount, "launch"), in.Pending[0])
+		p.linef("  faulted        one of %s, from %v on", words.Count(in.PendingCount, "launch"), in.Pending[0])
 	}
 	if in.ReportedBy != nil {
 		p.linef("  reported by    %s, in %s after launch %d", in.ReportedBy.withSite(), in.ReportedIn, in.LaunchesMade)
@@ -203,7 +204,7 @@ func (r *Report) describeInterval(p *prose) {
 func (r *Report) describeOutcomes(p *prose) {
 	p.paragraph("Outcomes:")
 	for _, run := range r.runs() {
-		p.linef("  %-*s  %s, %s", max(len(r.A.Name), len(r.B.Name)), run.Name, count(run.Launches, "launch"), run.ending())
+		p.linef("  %-*s  %s, %s", max(len(r.A.Name), len(r.B.Name)), run.Name, words.Count(run.Launches, "launch"), run.ending())
 	}
 }
 
@@ -230,7 +231,7 @@ func (r *Report) describeChanges(p *prose) {
 	}
 	for i, only := range []int{r.Counts.OnlyInA, r.Counts.OnlyInB} {
 		if only > 0 {
-			p.linef("Only in %s: %s.", r.runs()[i].Name, count(only, "operation"))
+			p.linef("Only in %s: %s.", r.runs()[i].Name, words.Count(only, "operation"))
 		}
 	}
 	for _, kind := range []struct {
@@ -242,7 +243,7 @@ func (r *Report) describeChanges(p *prose) {
 		{schedule.PaddingChange, "Not counted, as it may be padding or a host address"},
 	} {
 		if op, change := r.firstChange(kind.ChangeKind); op != nil {
-			p.linef("%s: %s, first %v: %s.", kind.title, count(r.Counts.Changed[kind.ChangeKind], "operation"), op, phrase(change))
+			p.linef("%s: %s, first %v: %s.", kind.title, words.Count(r.Counts.Changed[kind.ChangeKind], "operation"), op, phrase(change))
 		}
 	}
 }
@@ -266,7 +267,7 @@ func (r *Report) describeSchedule(p *prose) {
 		if total == 0 || r.instrumented() && run.Instrument == "" {
 			return
 		}
-		p.paragraph("Ordering that only %s has: %s of operations.", run.Name, count(total, "pair"))
+		p.paragraph("Ordering that only %s has: %s of operations.", run.Name, words.Count(total, "pair"))
 		eachGroup(pairs, func(p Pair) Pair { return p }, func(pair Pair, _ int) { p.linef("  %v before %v", pair.First, pair.Second) })
 	}
 	ordered(r.B, r.Ordering.Added, r.Ordering.AddedCount)
@@ -299,7 +300,7 @@ func (t *ToolEffect) describe(p *prose) {
 		}
 	}
 	if t.Changed != nil {
-		p.paragraph("Under %s, %s is not what all %s gave.", t.Name, t.Changed.Result, count(t.PlainRuns, "plain replay"))
+		p.paragraph("Under %s, %s is not what all %s gave.", t.Name, t.Changed.Result, words.Count(t.PlainRuns, "plain replay"))
 		origin(t.Changed)
 	}
 	if t.Varies != nil {
@@ -307,7 +308,7 @@ func (t *ToolEffect) describe(p *prose) {
 		origin(t.Varies)
 	}
 	if t.Changed == nil && t.Varies == nil {
-		p.paragraph("Every read-back and buffer is the same in %s and under %s.", count(t.PlainRuns, "plain replay"), t.Name)
+		p.paragraph("Every read-back and buffer is the same in %s and under %s.", words.Count(t.PlainRuns, "plain replay"), t.Name)
 	}
 	if t.Finding == "" {
 		p.paragraph("%s itself found nothing.", t.Name)

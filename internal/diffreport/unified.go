@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"trace-triage/internal/listing"
+	"trace-triage/internal/words"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
 )
@@ -107,7 +108,7 @@ func (r *Report) hunk(entries []entry, full bool) []string {
 			lines = append(lines, r.lines(e)...)
 		}
 		if loop.Rounds > 1 {
-			lines = append(lines, fmt.Sprintf(" ... %s like the last %s", count(loop.Rounds-1, "more round"), count(loop.Period, "step")))
+			lines = append(lines, fmt.Sprintf(" ... %s like the last %s", words.Count(loop.Rounds-1, "more round"), words.Count(loop.Period, "step")))
 		}
 	}
 	return lines
@@ -116,7 +117,7 @@ func (r *Report) hunk(entries []entry, full bool) []string {
 func (r *Report) lines(e entry) []string {
 	switch row := e.row; {
 	case e.skipped > 0:
-		return []string{" ... " + count(e.skipped, "equal operation")}
+		return []string{" ... " + words.Count(e.skipped, "equal operation")}
 	case row.A == schedule.Absent:
 		return []string{"+" + r.B.line(row.B)}
 	case row.B == schedule.Absent:
@@ -155,7 +156,7 @@ func (r *Run) line(i int) string {
 	case trace.Failure, trace.Unsupported:
 		text += fmt.Sprintf(" %s: %s", op.Call, op.Detail)
 	case trace.Alloc:
-		text += fmt.Sprintf(" %v, %s", op.Dst, count(int(r.trace.Buffers[op.Dst.Buffer].Size), "byte"))
+		text += fmt.Sprintf(" %v, %s", op.Dst, words.Count(int(r.trace.Buffers[op.Dst.Buffer].Size), "byte"))
 	case trace.Copy:
 		text += fmt.Sprintf(" %v to %v", op.Src, op.Dst)
 	default:
@@ -164,7 +165,7 @@ func (r *Run) line(i int) string {
 		}
 	}
 	if op.Size > 0 {
-		text += ", " + count(int(op.Size), "byte")
+		text += ", " + words.Count(int(op.Size), "byte")
 	}
 	if op.Added {
 		text += " (added)"

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"trace-triage/internal/proof"
+	"trace-triage/internal/words"
 )
 
 // conclude sets the verdict and the summary from all that is known so far.
@@ -42,7 +43,7 @@ func (r *Report) difference() string {
 	case r.outcomesDiffer():
 		return "the two runs end differently"
 	case differences > 0:
-		return "the traces differ in " + count(differences, "operation")
+		return "the traces differ in " + words.Count(differences, "operation")
 	default:
 		return ""
 	}

@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
+	"trace-triage/internal/words"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
 )
@@ -88,7 +87,7 @@ func (s *session) fill(r *Result, found bool) {
 }
 
 func (s *session) whyNone(stopped Stop) string {
-	runs := count(s.search.Trials(), "run")
+	runs := words.Count(s.search.Trials(), "run")
 	switch {
 	case stopped == TimeLimit:
 		return "the time limit came before the command had failed"
@@ -124,9 +123,7 @@ func (s *session) describe(c candidate) string {
 		parts = append(parts, strings.Join(settings, " "))
 	}
 	if s.file != nil {
-		parts = append(parts, count(c.Lines.Len(), "line"))
+		parts = append(parts, words.Count(c.Lines.Len(), "line"))
 	}
 	return strings.Join(parts, ", ")
 }
-
-func count(n int, noun string) string { return english.Plural(n, noun, "") }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"trace-triage/internal/report"
+	"trace-triage/internal/words"
 	"trace-triage/minimize"
 )
 
@@ -22,7 +23,7 @@ func (r *Result) WriteText(w io.Writer) error {
 	if len(r.Others) > 0 {
 		lines = append(lines, "", "  Other failures on the way, which were not kept:")
 		for _, other := range r.Others {
-			lines = append(lines, fmt.Sprintf("    %s (%s)", other.Title, count(other.Runs, "run")))
+			lines = append(lines, fmt.Sprintf("    %s (%s)", other.Title, words.Count(other.Runs, "run")))
 		}
 	}
 	lines = append(lines, "", "  Saved in: "+r.Output, "  Run it:   "+r.Shell)
@@ -48,14 +49,14 @@ func (r *Result) account() []string {
 		sentences = append(sentences, fmt.Sprintf("The failure is flaky: the result failed in %v.", r.Rate))
 	}
 	if r.Timeouts > 0 {
-		sentences = append(sentences, count(r.Timeouts, "run")+" took too long and had to be stopped; --timeout allows more time.")
+		sentences = append(sentences, words.Count(r.Timeouts, "run")+" took too long and had to be stopped; --timeout allows more time.")
 	}
 	same := map[Oracle]string{
 		ByMatch:     "output that matches --match",
 		ByDiagnosis: "the same fault at the same place, and no new one",
 		ByExit:      "the same exit status, and an error text of the same shape",
 	}
-	return append(sentences, "Kept: "+same[r.Oracle]+".", fmt.Sprintf("%s in %.1f s.", count(r.Trials, "run"), r.Seconds))
+	return append(sentences, "Kept: "+same[r.Oracle]+".", fmt.Sprintf("%s in %.1f s.", words.Count(r.Trials, "run"), r.Seconds))
 }
 
 func (r *Result) minimality() string {

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"trace-triage/internal/signature"
+	"trace-triage/internal/words"
 	"trace-triage/parser"
 	"trace-triage/replay/trace"
 )
@@ -93,12 +94,12 @@ func (d describer) notes(op *trace.Op) []string {
 	note(op.Graph != 0, "graph launch ", op.Graph)
 	note(op.Thread != 0, "thread ", op.Thread)
 	if op.Data != nil {
-		note(len(op.Data.Pointers) > 0, "holds ", count(len(op.Data.Pointers), "pointer"))
+		note(len(op.Data.Pointers) > 0, "holds ", words.Count(len(op.Data.Pointers), "pointer"))
 	}
 	if l := op.Launch; l != nil {
 		note(l.Cluster != trace.Dim{}, "clusters of ", dim(l.Cluster))
 		note(l.Cooperative, "cooperative")
-		note(len(l.Blocks) > 0, "only ", count(int(l.BlockCount()), "block"))
+		note(len(l.Blocks) > 0, "only ", words.Count(int(l.BlockCount()), "block"))
 	}
 	if frames := d.Sites[op.Site].Frames; len(frames) > 0 {
 		note(true, "from ", d.caller(op, frames))
@@ -168,7 +169,7 @@ func dim(d trace.Dim) string {
 
 func extent(op *trace.Op) string {
 	if s := op.Shape; s != nil {
-		return fmt.Sprintf("%s of %s", count(int(s.Height*s.Depth), "row"), bytes(s.Width))
+		return fmt.Sprintf("%s of %s", words.Count(int(s.Height*s.Depth), "row"), bytes(s.Width))
 	}
 	return bytes(op.Size)
 }

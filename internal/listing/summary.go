@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"trace-triage/internal/report"
+	"trace-triage/internal/words"
 	"trace-triage/replay/trace"
 )
 
@@ -77,8 +77,8 @@ func marked(marks []Mark, op *trace.Op) []Mark {
 
 // Counts gives the numbers in one line.
 func (s Summary) Counts() string {
-	return fmt.Sprintf("%s of %s in %s, %s, %s uploaded, %s", count(s.Launches, "launch"), count(s.Kernels, "kernel"),
-		count(s.Streams, "stream"), count(s.Buffers, "buffer"), humanize.IBytes(uint64(s.UploadedBytes)), count(s.ReadBacks, "read-back"))
+	return fmt.Sprintf("%s of %s in %s, %s, %s uploaded, %s", words.Count(s.Launches, "launch"), words.Count(s.Kernels, "kernel"),
+		words.Count(s.Streams, "stream"), words.Count(s.Buffers, "buffer"), humanize.IBytes(uint64(s.UploadedBytes)), words.Count(s.ReadBacks, "read-back"))
 }
 
 // Warnings says, a line each, what failed and where a replay would fall short of the program.
@@ -89,7 +89,7 @@ func (s Summary) Warnings() []string {
 		lines = append(lines, fmt.Sprintf("first failed call: %s returned %s (operation %d)", first.Call, first.Detail, first.First))
 	}
 	for _, m := range s.Unsupported {
-		lines = append(lines, fmt.Sprintf("cannot be replayed: %s (%s, %s from operation %d)", m.Detail, m.Call, count(m.Count, "time"), m.First))
+		lines = append(lines, fmt.Sprintf("cannot be replayed: %s (%s, %s from operation %d)", m.Detail, m.Call, words.Count(m.Count, "time"), m.First))
 	}
 	if s.Incomplete != "" {
 		lines = append(lines, "incomplete: "+s.Incomplete)
@@ -98,8 +98,4 @@ func (s Summary) Warnings() []string {
 		lines[i] = report.TerminalSafe(lines[i])
 	}
 	return lines
-}
-
-func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, map[string]string{"launch": "launches"}[noun])
 }

@@ -9,6 +9,7 @@ import (
 
 	"trace-triage/internal/process"
 	"trace-triage/internal/report"
+	"trace-triage/internal/words"
 	"trace-triage/replay/trace"
 )
 
@@ -37,8 +38,8 @@ func Write(w io.Writer, t *trace.Trace, all bool) error {
 			fmt.Fprintln(out, report.TerminalSafe(strings.TrimRight(line, " ")))
 		}
 		if r.Rounds > 1 {
-			round := strings.TrimPrefix(count(r.Period, "operation"), "1 ")
-			fmt.Fprintf(out, "%*s  ... %s like the last %s, up to %d\n", width, "", count(r.Rounds-1, "more round"), round, t.Ops[r.End()-1].ID)
+			round := strings.TrimPrefix(words.Count(r.Period, "operation"), "1 ")
+			fmt.Fprintf(out, "%*s  ... %s like the last %s, up to %d\n", width, "", words.Count(r.Rounds-1, "more round"), round, t.Ops[r.End()-1].ID)
 		}
 	}
 	return out.Flush()

@@ -92,6 +92,9 @@ func (j judge) stateLimits() {
 	if why := j.trace.Header.Incomplete; why != "" {
 		j.Caveats = append(j.Caveats, fmt.Sprintf("The trace ends early: %s.", why))
 	}
+	if n := j.trace.Header.Attempts; n > 1 && j.Cause == nil && j.Ending == replay.Completed {
+		j.Account = append(j.Account, fmt.Sprintf("It ran %d times, since the failure that it was minimized for is flaky.", n))
+	}
 	if j.Cause == nil && hasChosenBlocks(j.trace) {
 		j.Caveats = append(j.Caveats, "Only the chosen blocks ran: the others may still fault.")
 	}

@@ -56,6 +56,9 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 	}
 	defer runner.Close()
 	result, err := runner.Run(ctx, t, replay.Trial{Serial: options.Serial})
+	for n := 1; n < t.Header.Attempts && err == nil && result.Ending == replay.Completed && len(result.Faults) == 0; n++ {
+		result, err = runner.Run(ctx, t, replay.Trial{Serial: options.Serial})
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,9 @@ func checkResults(ctx context.Context, t *trace.Trace, options Options) (*Report
 	}
 	defer watcher.Close()
 	seen, err := watcher.Find(ctx, t)
+	for n := 1; n < t.Header.Attempts && err == nil && seen.Unresolved == "" && len(seen.Faults) == 0; n++ {
+		seen, err = watcher.Find(ctx, t)
+	}
 	if err != nil {
 		return nil, err
 	}

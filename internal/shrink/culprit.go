@@ -40,7 +40,7 @@ func (s *search) chain(ctx context.Context) ([]Link, error) {
 	var links []Link
 	for _, w := range writes {
 		link := Link{Op: s.Ops[w.launch].ID, Kernel: s.kernelName(w.launch), Buffer: s.bufferName(w.buffer), Elements: len(w.changed)}
-		bad, err := s.badElement(ctx, w)
+		bad, err := s.onlyBadElement(ctx, w)
 		if err != nil {
 			return links, err
 		}
@@ -91,6 +91,25 @@ func changedElements(before, after []byte, size int) []int {
 		}
 	}
 	return changed
+}
+
+// onlyBadElement is badElement, unless the fault needs others too. Where a count
+// overflows, zeroing any one element cures it, and none of them is to blame.
+func (s *search) onlyBadElement(ctx context.Context, w write) (int, error) {
+	bad, err := s.badElement(ctx, w)
+	if bad == none || err != nil {
+		return none, err
+	}
+	at := slices.Index(w.changed, bad)
+	for _, others := range [][]int{w.changed[:at], w.changed[at+1:]} {
+		if len(others) == 0 {
+			continue
+		}
+		if cured, err := s.cures(ctx, w, others[0], others[len(others)-1]); cured || err != nil {
+			return none, err
+		}
+	}
+	return bad, nil
 }
 
 // badElement finds one changed element whose zeroing cures the fault, or none.

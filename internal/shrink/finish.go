@@ -14,6 +14,7 @@ import (
 	"trace-triage/internal/report"
 	"trace-triage/internal/signature"
 	"trace-triage/internal/toolkit"
+	"trace-triage/minimize"
 	"trace-triage/parser/cause"
 	"trace-triage/replay"
 	"trace-triage/replay/export"
@@ -64,6 +65,7 @@ func (s *search) ending() *ending {
 
 // finish saves the best candidate with all that goes beside it, and fills in the result.
 func (j *job) finish(s *search, result *Result) error {
+	j.state.Attempts = attemptsFor(result.Rate)
 	saved, err := j.save(s)
 	if err != nil {
 		return err
@@ -99,13 +101,19 @@ func (j *job) finish(s *search, result *Result) error {
 	return errors.Join(j.Out.WriteFile(finalLog, []byte(s.latest.Log), 0o644), j.Out.WriteFile(versionsFile, append(versions, '\n'), 0o644))
 }
 
+// attemptsFor says how many runs a flaky failure may need to show, and is zero for a steady one.
+func attemptsFor(rate minimize.Rate) int {
+	const certainty = 7 // misses the failure about once in a thousand
+	if rate.Failures == 0 || rate.Failures == rate.Trials {
+		return 0
+	}
+	return certainty * rate.Trials / rate.Failures
+}
+
 func exportOptions(saved *trace.Trace, result *Result) export.Options {
 	options := export.Options{Notes: append([]string{report.Headline(result.Cause)}, result.story()...), Padding: replay.Padding}
 	options.Inf = oracle.IsInfinity(result.Cause)
-	if rate := result.Rate; rate.Failures > 0 && rate.Failures < rate.Trials {
-		const certainty = 7 // misses the failure about once in a thousand
-		options.Runs = certainty * rate.Trials / rate.Failures
-	}
+	options.Runs = saved.Header.Attempts
 	options.Element = map[signature.Scalar]export.Element{
 		signature.Float16: export.Float16, signature.BFloat16: export.BFloat16, signature.Float32: export.Float32, signature.Float64: export.Float64,
 	}[oracle.ElementOf(&saved.Ops[len(saved.Ops)-1])]

@@ -72,6 +72,16 @@ var (
 			t.Store(7, pointer(1), int(next), 1)
 		}
 	})
+	// compact appends to a list for each non-zero input, with a counter.
+	compact = kernel("compact", "PiS_PKi", func(t *fakegpu.Thread, i int) {
+		if t.Load(16, t.Arg(2), i) != 0 {
+			next := t.Load(16, t.Arg(1), 0)
+			t.Store(16, t.Arg(1), 0, next+1)
+			if next <= 3 {
+				t.Store(17, t.Arg(0), int(next), 1)
+			}
+		}
+	})
 	check = kernel("check", "PKil", func(t *fakegpu.Thread, i int) {
 		t.Assert(8, int(t.Load(8, t.Arg(0), i)) < t.Arg(1), "index < size")
 	})

@@ -93,6 +93,11 @@ func TestReachesTheMinimum(t *testing.T) {
 				p.launch(relax, tensor(3), tensor(2), 0)
 			}
 		}, cause.Assert, "add check", 2, 2, "(buf1+512)[77] = 999.\nadd wrote (buf1+1024)[77] = 1000, and check faults on it."},
+		"a count for which no one value is to blame": {func(p program) {
+			flags := p.Alloc(n)
+			p.launch(clamp, flags, p.input(1), 1)
+			p.launch(compact, p.Alloc(3), p.Alloc(1), flags)
+		}, cause.InvalidAddress, "clamp compact", 2, 4, "clamp wrote 4 elements of buf1."},
 		"the earlier of two faults": {func(p program) {
 			x := p.input(n)
 			p.launch(gather, p.Alloc(n), p.input(1), x, 0)

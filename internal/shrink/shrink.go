@@ -15,6 +15,7 @@ import (
 	"trace-triage/internal/recording"
 	"trace-triage/internal/report"
 	"trace-triage/internal/toolkit"
+	"trace-triage/internal/words"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
 	"trace-triage/replay/trace"
@@ -232,7 +233,7 @@ func (j *job) show(s *search, pass string) {
 	for _, i := range launches {
 		blocks += s.shape(s.best, i).blocks.Len()
 	}
-	j.status = fmt.Sprintf("%s: %s, %s", pass, plural(len(launches), "launch"), plural(blocks, "block"))
+	j.status = fmt.Sprintf("%s: %s, %s", pass, words.Count(len(launches), "launch"), words.Count(blocks, "block"))
 	j.Progress.Set("%s, trial %d", j.status, j.state.Trials)
 }
 

@@ -118,6 +118,16 @@ func TestFlakyFailure(t *testing.T) {
 	if !strings.HasSuffix(kernelsOf(result), "add sometimes") || result.After.Launches > 4 || result.Rate.Failures == 0 {
 		t.Errorf("got %q at a rate of %v", kernelsOf(result), result.Rate)
 	}
+	saved, err := trace.Open(r.out)
+	if err != nil || saved.Header.Attempts != attemptsFor(result.Rate) {
+		t.Fatalf("got %+v, %v at a rate of %v", saved, err, result.Rate)
+	}
+	saved.Header.Attempts = 100 // so that no luck fails this test
+	for range 10 {
+		if again, err := rerun.Run(t.Context(), saved, rerun.Options{}); err != nil || again.Cause == nil {
+			t.Fatalf("a replay missed the failure: %+v, %v", again, err)
+		}
+	}
 }
 
 func TestNothingToKeep(t *testing.T) {

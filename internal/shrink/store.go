@@ -17,6 +17,8 @@ type state struct {
 	Oracle string `json:"oracle"`
 	Before Size   `json:"before"`
 	Trials int    `json:"trials"`
+	// Attempts is for the trace's header, once the result's rate is known.
+	Attempts int `json:"attempts,omitempty"`
 	// Notes tell how the failure was found.
 	Notes []string `json:"notes,omitempty"`
 	// Grids holds the original gridDim of the launches where it changed.
@@ -57,7 +59,7 @@ func (s *store) save(t *trace.Trace, progress *state) (*trace.Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Header.Oracle, t.Header.Incomplete, t.Outcome = progress.Oracle, "", nil
+	t.Header.Oracle, t.Header.Attempts, t.Header.Incomplete, t.Outcome = progress.Oracle, progress.Attempts, "", nil
 	if err := t.Save(s.dir.Path); err != nil {
 		return nil, err
 	}

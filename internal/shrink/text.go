@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"trace-triage/internal/report"
+	"trace-triage/internal/words"
 	"trace-triage/parser/cause"
 )
 
@@ -41,7 +42,7 @@ func (r *Result) table() string {
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 	skipped := max(0, len(r.Launches)-maxListed)
 	if skipped > 0 {
-		fmt.Fprintf(text, "  %s, and then:\n", plural(skipped, "launch"))
+		fmt.Fprintf(text, "  %s, and then:\n", words.Count(skipped, "launch"))
 	}
 	for _, launch := range r.Launches[skipped:] {
 		fmt.Fprintf(table, "  operation %d\t%s\t%s\n", launch.Op, report.TerminalSafe(launch.Kernel), launch.blocksText())
@@ -80,7 +81,7 @@ func (r *Result) story() []string {
 		switch {
 		case r.isRewritten(n):
 		case link.Bad == nil:
-			lines = append(lines, fmt.Sprintf("%s wrote %s of %s.", link.Kernel, plural(link.Elements, "element"), link.Buffer))
+			lines = append(lines, fmt.Sprintf("%s wrote %s of %s.", link.Kernel, words.Count(link.Elements, "element"), link.Buffer))
 		case n == r.lastBadLink() && r.Cause.Kind == cause.NaN:
 			lines = append(lines, fmt.Sprintf("%s wrote %v, and %s makes the %s of it.", link.Kernel, link.Bad, r.Cause.Kernel, r.Cause.Error))
 		case n == r.lastBadLink():
@@ -146,9 +147,5 @@ func (r *Result) standing() string {
 	default:
 		minimal = "It is not known to be 1-minimal."
 	}
-	return fmt.Sprintf("The result is in %s, after %s in %.1f s. %s %s", r.Output, plural(r.Trials, "trial"), r.Seconds, confirmed, minimal)
-}
-
-func plural(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return fmt.Sprintf("The result is in %s, after %s in %.1f s. %s %s", r.Output, words.Count(r.Trials, "trial"), r.Seconds, confirmed, minimal)
 }

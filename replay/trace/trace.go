@@ -87,6 +87,8 @@ type Header struct {
 	// Oracle is how the failure that a minimized trace keeps is seen: a
 	// sanitizer tool's name, "native", "nan" or "schedule".
 	Oracle string `json:"oracle,omitempty"`
+	// Attempts is how many runs that failure may need to show, if it is flaky.
+	Attempts int `json:"attempts,omitempty"`
 	// Incomplete says why the trace ends before the program's work did.
 	Incomplete string `json:"incomplete,omitempty"`
 }
