@@ -43,7 +43,7 @@ func TestEveryCompression(t *testing.T) {
 
 func TestDamageIsAnError(t *testing.T) {
 	whole := sample(t, "size")
-	for size := range len(whole) {
+	for size := range whole {
 		if _, err := Entries(whole[:size]); err == nil {
 			t.Fatalf("a fatbin cut to %d bytes was accepted", size)
 		}
