@@ -2,6 +2,8 @@ package inputs
 
 import (
 	"bytes"
+	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,66 +14,121 @@ import (
 const (
 	searchedLines = 200 // from the end of each stream
 	maxLineLength = 400
+	// frameDistance is how many lines may lie between an error and its stack frame.
+	frameDistance = 6
 )
 
 var (
-	// "error: ...", "ValueError: ...", "panic: ...", "Assertion `n > 0' failed".
-	statedError = regexp.MustCompile(`(?i)(error|exception|panic|fatal)\]?\s*[:(]|\bassert|^\w+(error|exception)$`)
-	failureWord = regexp.MustCompile(`(?i)error|fail|wrong|mismatch|invalid|illegal|abort|fault\b|crash|panic|\bbad\b|\bnan\b`)
+	// "error: ...", "ValueError: ...", "panic: ...", "Assertion `n > 0' failed", "what(): ...".
+	statedError = regexp.MustCompile(`(?i)(error|exception|panic|fatal)\]?\s*[:(]|\bassert(ion)?\b|\w(error|exception)$|\bpanicked at |^what\(\):`)
+	failureWord = regexp.MustCompile(`(?i)error|fail|wrong|mismatch|invalid|illegal|abort|fault\b|crash|panic|fatal|\bbad\b|\bnan\b|` +
+		`cannot|can't|could not|unable|no such|not found|missing|usage:`)
 	// A warning, and the sanitizer's own lines, are not the program's error.
 	aside = regexp.MustCompile(`(?i)^=========|warning\b|\bwarn\b`)
+	// A build tool or a launcher says the same whatever went wrong in its child.
+	trailer = regexp.MustCompile(`^(g?make(\[\d+\])?|ninja|collect2|srun): |^exit status \d+$|^\d+ errors? (generated|detected)|` +
+		`(CalledProcess|ChildFailed)Error|job has been aborted|MPI_ABORT`)
+	// Stack frames and quoted source hold words of failure by chance.
+	quotedCode = regexp.MustCompile(`^(at |\d+: +\S+$|\d* *\||File "|[\w/]+\.[\w.*()]+\(.*\)$|\S+\.go:\d+( \+0x|$))`)
+
+	pythonFrame = regexp.MustCompile(`File "([^"]+)", line (\d+)`)
+	laterFrame  = regexp.MustCompile(`^(?:at (?:.*[ (])?)?(\S+\.(?:java|js|go)):(\d+)(?::\d+)?(?:\)| \+0x\w+)?$`)
 )
 
-// errorText picks the line that says why a program failed: the last that states
-// an error, or else the last with a word of failure, or else the very last.
-// At each step standard error comes before standard output.
-func errorText(stdout, stderr []byte) string {
-	lines := slices.Concat(lastLines(stderr), lastLines(stdout))
-	for _, pattern := range []*regexp.Regexp{statedError, failureWord} {
-		if i := slices.IndexFunc(lines, pattern.MatchString); i >= 0 {
-			return lines[i]
-		}
-	}
-	if len(lines) == 0 {
-		return ""
-	}
-	return lines[0]
-}
+// An ending is the last lines of a stream that say something.
+type ending []string
 
-// lastLines returns the last lines that say something, the last one first.
-func lastLines(text []byte) []string {
-	var lines []string
+func endingOf(text []byte) ending {
+	var lines ending
 	for len(text) > 0 && len(lines) < searchedLines {
 		start := bytes.LastIndexAny(text, "\r\n") + 1
 		line := strings.TrimSpace(ansi.Strip(string(text[start:min(len(text), start+maxLineLength)])))
-		if line != "" && !aside.MatchString(line) {
+		if line != "" && !aside.MatchString(line) && !trailer.MatchString(line) {
 			lines = append(lines, strings.ToValidUTF8(line, "?"))
 		}
 		text = text[:max(start-1, 0)]
 	}
+	slices.Reverse(lines)
 	return lines
 }
 
-var (
-	temporaryPath = regexp.MustCompile(`[^\s'"]*/(?:tmp|var/folders)/[^\s'":]*`)
-	siteOrNumber  = regexp.MustCompile(`(?i)([\w.+-]+\.(?:c|cc|cpp|cxx|cu|cuh|h|hpp|py|go|rs|f90))[:(]\d+` +
-		`|((?-i:\b[A-Z]{1,2}\d{3,5}\b)|\b(?:errno|code|status|signal)[ =:]+-?\d+)` +
-		`|[-+]?(?:0x[\da-f]+|\b[\da-f]{8,}\b|\d+\.?\d*(?:e[-+]?\d+)?)`)
-	numberList  = regexp.MustCompile(`#(?:[, ]+#)+`)
-	countedNoun = regexp.MustCompile(`(# [a-z]+?)e?s?\b`)
-)
-
-// shape returns what stays of an error text when sizes, indices and addresses
-// change. An error code stays, and so does a source line's number, unless that
-// source is being reduced.
-func shape(text, reducedFile string) string {
-	text = temporaryPath.ReplaceAllString(strings.Join(strings.Fields(text), " "), "PATH")
-	text = siteOrNumber.ReplaceAllStringFunc(text, func(found string) string {
-		parts := siteOrNumber.FindStringSubmatch(found)
-		if file, code := parts[1], parts[2]; code != "" || file != "" && file != reducedFile {
-			return found
+// last returns the index of the last message that matches, or -1.
+func (e ending) last(pattern *regexp.Regexp) int {
+	for i, line := range slices.Backward(e) {
+		if pattern.MatchString(line) && !quotedCode.MatchString(line) {
+			return i
 		}
-		return "#"
-	})
-	return countedNoun.ReplaceAllString(numberList.ReplaceAllString(text, "#"), "$1")
+	}
+	return -1
+}
+
+// line returns a line, with the next one if it ends in a colon, or nothing for -1.
+func (e ending) line(i int) string {
+	switch {
+	case i < 0:
+		return ""
+	case strings.HasSuffix(e[i], ":") && i+1 < len(e):
+		return e[i] + " " + e[i+1]
+	default:
+		return e[i]
+	}
+}
+
+// site returns the innermost frame of the stack trace around a line, as file:line.
+func (e ending) site(i int) string {
+	for _, line := range slices.Backward(e[max(i-frameDistance, 0):i]) {
+		if frame := pythonFrame.FindStringSubmatch(line); frame != nil {
+			return path.Base(frame[1]) + ":" + frame[2]
+		}
+	}
+	for _, line := range e[i+1 : min(i+1+frameDistance, len(e))] {
+		if frame := laterFrame.FindStringSubmatch(line); frame != nil {
+			return path.Base(frame[1]) + ":" + frame[2]
+		}
+	}
+	return ""
+}
+
+// movingSite marks the errors that one bug raises now here and now there: a
+// device's, which any later call may report, and the stack's end.
+var movingSite = regexp.MustCompile(`(?i)cuda|cublas|cudnn|nccl|recursion|stack ?overflow|call stack`)
+
+// stated returns the last stated error, if there is one. An exception comes
+// with its site. Any other may have been survived, so a later complaint counts too.
+func (e ending) stated() string {
+	i := e.last(statedError)
+	if i < 0 {
+		return ""
+	}
+	text := e.line(i)
+	switch site, later := e.site(i), e.line(e.last(failureWord)); {
+	case site != "" && movingSite.MatchString(text):
+		return text
+	case site != "":
+		return text + " (" + site + ")"
+	case e.last(failureWord) > i && !strings.HasSuffix(text, later):
+		return joinTexts(text, later)
+	default:
+		return text
+	}
+}
+
+func (e ending) complaint() string { return e.line(e.last(failureWord)) }
+
+func joinTexts(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), " | ")
+}
+
+// errorText picks what says why a program failed: an error stated on standard
+// error, or else each stream's error or complaint, or else the very last line.
+func errorText(stdout, stderr []byte, crashed bool) string {
+	out, errs := endingOf(stdout), endingOf(stderr)
+	if text := errs.stated(); text != "" {
+		return text
+	}
+	stated := out.stated()
+	if crashed { // Its output ends wherever the buffer was last full.
+		out = nil
+	}
+	return cmp.Or(joinTexts(errs.complaint(), cmp.Or(stated, out.complaint())), errs.line(len(errs)-1), out.line(len(out)-1))
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
+	"syscall"
 
 	"trace-triage/internal/process"
 	"trace-triage/internal/report"
@@ -33,10 +35,15 @@ type observation struct {
 }
 
 func observe(outcome process.Outcome, stdout, stderr []byte) (*observation, error) {
-	o := &observation{outcome: outcome, log: slices.Concat(stdout, stderr), errorText: errorText(stdout, stderr)}
+	o := &observation{outcome: outcome, log: slices.Concat(stdout, stderr), errorText: errorText(stdout, stderr, crashed(outcome))}
 	var err error
 	o.diagnosis, err = cause.Diagnose(bytes.NewReader(o.log))
 	return o, err
+}
+
+// crashed also knows the statuses by which a shell passes on SIGILL to SIGSEGV.
+func crashed(outcome process.Outcome) bool {
+	return outcome.Signal != 0 || 128+int(syscall.SIGILL) <= outcome.Status && outcome.Status <= 128+int(syscall.SIGSEGV)
 }
 
 // title says in a line how a run failed.
@@ -80,7 +87,7 @@ type judge struct {
 }
 
 func (j *judge) verdict(o *observation) (minimize.Verdict, error) {
-	if j.match != nil && j.match.Match(o.log) {
+	if j.match != nil && j.matched(o) != nil {
 		j.kept = &failure{Oracle: ByMatch}
 		return minimize.Fails, nil
 	}
@@ -101,6 +108,14 @@ func (j *judge) verdict(o *observation) (minimize.Verdict, error) {
 	default:
 		return minimize.Passes, nil
 	}
+}
+
+// matched returns what --match finds in a run's output, or nil. A carriage return ends a line too.
+func (j *judge) matched(o *observation) []byte {
+	if found := j.match.Find(o.log); found != nil || !bytes.ContainsRune(o.log, '\r') {
+		return found
+	}
+	return j.match.Find([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(o.log))))
 }
 
 // identify returns how a run failed, or nil if it did not.
@@ -152,7 +167,7 @@ func (j *judge) cause(o *observation) *cause.Finding {
 		if o.diagnosis.Cause != nil {
 			return o.diagnosis.Cause
 		}
-		matched := j.match.Find(o.log)
+		matched := j.matched(o)
 		f.Error = string(matched[:min(len(matched), maxLineLength)])
 		f.Title = fmt.Sprintf("the output holds %q", f.Error)
 	}

@@ -49,17 +49,35 @@ func TestSubstituteKeepsWordsWhole(t *testing.T) {
 }
 
 func TestErrorText(t *testing.T) {
+	const python = "Traceback (most recent call last):\n  File \"/src/a.py\", line 9, in <module>\n    f()\n  File \"/src/a.py\", line 3, in f\n    assert ok\n"
 	for _, c := range []struct{ stdout, stderr, want string }{
 		{"step 1\nwrong at 7\n", "", "wrong at 7"},
-		{"", "Traceback (most recent call last):\n  File \"a.py\", line 3\nKeyError: 'k'\ncleaning up\n", "KeyError: 'k'"},
-		{"", "panic: index 4\n\ngoroutine 1:\nmain.fail()\n", "panic: index 4"},
+		{"0 errors\n", python + "KeyError: 'k'\ncleaning up\n", "KeyError: 'k' (a.py:3)"},
+		{"", python + "AssertionError\n", "AssertionError (a.py:3)"},
+		{"", python + "AssertionError: \nArrays differ\n x: [nan]\n", "AssertionError: Arrays differ (a.py:3)"},
+		{"", python + "RuntimeError: CUDA error: misaligned address\nCompile with X to enable device-side assertions.\n", "RuntimeError: CUDA error: misaligned address"},
+		{"", python + "KeyError: 1\n" + "  File \"run.py\", line 8\nerrors.ChildFailedError: \n", "KeyError: 1 (a.py:3)"},
+		{"", "panic: index 4\n\ngoroutine 1:\nmain.fail()\n\t/src/m.go:7 +0x1d\nexit status 2\n", "panic: index 4 (m.go:7)"},
+		{"", "TypeError: no\n    at check (/src/c.js:3:9)\n    at fail (/src/c.js:8:1)\n\nNode.js v18\n", "TypeError: no (c.js:3)"},
+		{"", "Exception in thread \"main\" java.lang.NullPointerException\n\tat A.f(A.java:5)\n", "Exception in thread \"main\" java.lang.NullPointerException (A.java:5)"},
+		{"", "thread 'main' panicked at d.rs:3:2:\noverflow\nstack backtrace:\n 0: core::panicking::panic_fmt\n  at /x/panicking.rs:80:14\n", "thread 'main' panicked at d.rs:3:2: overflow"},
+		{"", "terminate called after throwing an instance of 'std::runtime_error'\n  what():  too long\n", "what():  too long"},
+		{"", "k.c:6:8: error: no y\n    6 | return bad;\n      |        ^\n1 error generated.\nmake: *** [all] Error 1\n", "k.c:6:8: error: no y"},
+		{"", "sum is off\nmake[1]: *** [Makefile:3: all] Error 1\n", "sum is off"},
+		{"", "error: no cache, going on\nresult is wrong\n", "error: no cache, going on | result is wrong"},
+		{"max error: 0.5\n", "cannot read the header\n", "cannot read the header | max error: 0.5"},
 		{"3 values mismatch\ndone\n", "warning: failed to read the cache\nloaded\n", "3 values mismatch"},
 		{"result 5\n========= ERROR SUMMARY: 0 errors\n", "", "result 5"},
 		{"", "10%\r20%\r\x1b[31mno way\x1b[0m\r\n", "no way"},
 		{"", "", ""},
 	} {
-		if got := errorText([]byte(c.stdout), []byte(c.stderr)); got != c.want {
+		if got := errorText([]byte(c.stdout), []byte(c.stderr), false); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+	for stdout, want := range map[string]string{"read bad_rows\nread ro": "", "fatal: no rows\n": "fatal: no rows"} {
+		if got := errorText([]byte(stdout), nil, true); got != want {
+			t.Errorf("after a crash: got %q, want %q", got, want)
 		}
 	}
 }
@@ -72,6 +90,10 @@ func TestShape(t *testing.T) {
 		{"12 mismatches in 3 values", "1 mismatch in 1 value"},
 		{"cannot parse /tmp/tmpk3x_q/a", "cannot parse /tmp/tmpzzy/a"},
 		{"input.cu:90: error: no", "input.cu:2: error: no"},
+		{"Sat Dec 26 11:59 PM ./tmp.RVwMCSVxFx: broke", "Sun Jan 3 12:00 AM ./tmp.84EBVa1eta: broke"},
+		{"E1226 23:59:59 job 0f8fad5b-d9cb-469f-a165-70867728950e", "E1227 00:00:01 job 7c9e6679-7425-40de-944b-e07fc1f90ae7"},
+		{"/tmp/a1/tmpk3x_qab.py:4: no", "/tmp/zz/tmpzzyabcd.py:4: no"},
+		{"max error 12.5 (limit 1)", "max error 3.25 (limit 1)"},
 		{"residual is nan, limit -inf", "residual is nan,   limit -inf"},
 	} {
 		if a, b := shape(pair[0], "input.cu"), shape(pair[1], "input.cu"); a != b {
@@ -81,6 +103,10 @@ func TestShape(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"wrong at 3", "too small: 3"},
 		{"check failed at solver.cu:12", "check failed at solver.cu:30"},
+		{"check failed at /tmp/work/solver.cu:12", "check failed at /tmp/work/solver.cu:30"},
+		{"Died at j.pl line 2.", "Died at j.pl line 3."},
+		{"error 700: stop", "error 2: stop"},
+		{"CUDA error 700", "CUDA error 716"},
 		{"error E1001", "error E1002"},
 		{"failed with code 700", "failed with code 2"},
 		{"KeyError: 'mesh'", "KeyError: 'steps'"},
@@ -93,16 +119,28 @@ func TestShape(t *testing.T) {
 }
 
 func TestLinesKeepTheirBytes(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "input")
-	if err := os.WriteFile(path, []byte("a\r\n\n\xff\x00\nlast"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	file, err := readLines(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := string(file.text(minimize.Of(0, 2, 3))); file.count() != 4 || got != "a\r\n\xff\x00\nlast" {
-		t.Errorf("got %q of %d lines", got, file.count())
+	for _, c := range []struct {
+		mark  string
+		lines []string
+	}{
+		{"", nil},
+		{"", []string{"\n"}},
+		{"", []string{"a\r\n", "\n", "\xff\x00\n", "last"}},
+		{"\xef\xbb\xbf", []string{"a\n", "b\n"}},
+		{"\xff\xfe", nil},
+		{"\xff\xfe", []string{"a\x00\r\x00\n\x00", "\n\x01\x01\n\x00\x01\n\x00", "cut"}},
+		{"\xfe\xff", []string{"\x00a\x00\n", "\x01\x00\n\x01\x00\n"}},
+	} {
+		content := []byte(c.mark + strings.Join(c.lines, ""))
+		file := lineFile{content: content, starts: lineStarts(content)}
+		if file.count() != len(c.lines) {
+			t.Fatalf("%q has %d lines", content, file.count())
+		}
+		for i, line := range c.lines {
+			if got := string(file.text(minimize.Of(i))); got != c.mark+line {
+				t.Errorf("line %d of %q is %q", i, content, got)
+			}
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"trace-triage/minimize"
 )
@@ -20,7 +21,7 @@ type lineFile struct {
 	name    string // without its folder
 	mode    fs.FileMode
 	content []byte
-	starts  []int // of each line, and of the end of the file
+	starts  []int // of each line, and of the end of the file; a byte order mark comes before the first
 }
 
 func readLines(path string) (*lineFile, error) {
@@ -37,17 +38,37 @@ func readLines(path string) (*lineFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--lines: %w", err)
 	}
-	f := &lineFile{name: filepath.Base(path), mode: info.Mode().Perm(), content: content, starts: []int{0}}
-	for line := range bytes.Lines(content) {
-		f.starts = append(f.starts, f.starts[f.count()]+len(line))
+	return &lineFile{name: filepath.Base(path), mode: info.Mode().Perm(), content: content, starts: lineStarts(content)}, nil
+}
+
+// An encoding is known by its byte order mark.
+type encoding struct{ mark, newline string }
+
+var encodings = []encoding{
+	{"\xff\xfe", "\n\x00"},
+	{"\xfe\xff", "\x00\n"},
+	{"\xef\xbb\xbf", "\n"},
+	{"", "\n"},
+}
+
+func lineStarts(content []byte) []int {
+	encoding := encodings[slices.IndexFunc(encodings, func(e encoding) bool { return bytes.HasPrefix(content, []byte(e.mark)) })]
+	starts, width := []int{len(encoding.mark)}, len(encoding.newline)
+	for end := starts[0] + width; end < len(content); end += width {
+		if string(content[end-width:end]) == encoding.newline {
+			starts = append(starts, end)
+		}
 	}
-	return f, nil
+	if len(content) > starts[0] {
+		starts = append(starts, len(content))
+	}
+	return starts
 }
 
 func (f *lineFile) count() int { return len(f.starts) - 1 }
 
 func (f *lineFile) text(keep minimize.Set) []byte {
-	var text []byte
+	text := slices.Clone(f.content[:f.starts[0]])
 	for _, span := range keep {
 		text = append(text, f.content[f.starts[span.Start]:f.starts[span.End]]...)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"trace-triage/internal/outdir"
@@ -236,5 +237,9 @@ func (s *session) reducedPath() string {
 	if s.file == nil {
 		return ""
 	}
-	return filepath.Join(s.out.Path, s.file.name)
+	path := filepath.Join(s.out.Path, s.file.name)
+	if strings.HasPrefix(path, "-") { // The program would take it for a flag.
+		return "./" + path
+	}
+	return path
 }

@@ -67,7 +67,9 @@ func (r *Result) minimality() string {
 	case r.Stopped == Interrupted:
 		return "An interrupt" + resume
 	case r.Stopped == Vanished:
-		return "Not confirmed: this input failed once, and then no more. Does the program keep state between runs?"
+		return "Not confirmed: this input failed so once, and then no more. If the program keeps state between runs, reset it; if its error text varies, use --match."
+	case r.File != "" && len(r.KeptLines) == 0:
+		return "An empty file fails in the same way. If that is not the failure you mean, name it with --match."
 	case !r.Minimal:
 		return "Not shown to be 1-minimal: some smaller inputs gave no answer in time."
 	case r.File == "":

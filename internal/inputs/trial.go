@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"bytes"
 	"context"
 	"path/filepath"
 	"slices"
@@ -80,7 +81,15 @@ func (s *session) execute(ctx context.Context, c candidate) (*observation, error
 	if !outcome.TimedOut {
 		s.longest = max(s.longest, outcome.Elapsed)
 	}
-	return observe(outcome, stdout.text(), stderr.text())
+	return observe(outcome, s.withoutScratch(stdout.text(), linesPath), s.withoutScratch(stderr.text(), linesPath))
+}
+
+// withoutScratch calls the copy by its name alone, since its folder is soon gone.
+func (s *session) withoutScratch(output []byte, linesPath string) []byte {
+	if s.file == nil {
+		return output
+	}
+	return bytes.ReplaceAll(output, []byte(linesPath), []byte(s.file.name))
 }
 
 func (s *session) timeout() time.Duration {
