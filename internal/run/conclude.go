@@ -112,10 +112,27 @@ func (in *investigation) differences() []string {
 		}
 		tools[effect] = append(tools[effect], run.title())
 	}
+	if len(effects) > 1 && in.onlyOutputVaries() {
+		first := in.first(func(run *Run) bool { return len(run.Differences) > 0 })
+		return []string{fmt.Sprintf("No two runs print the same, which may only be times or addresses. Compared with the %s run, under %s %s.",
+			in.native.title(), first.title(), effects[0])}
+	}
 	for i, effect := range effects {
 		effects[i] = fmt.Sprintf("Compared with the %s run, under %s %s.", in.native.title(), listWords(tools[effect]), effect)
 	}
 	return effects
+}
+
+// onlyOutputVaries reports whether all runs end alike, and no two print the same.
+func (in *investigation) onlyOutputVaries() bool {
+	outputs := map[uint64]bool{}
+	for _, run := range in.own {
+		if outputs[run.printed.digest] || run.outcome.Status != in.native.outcome.Status {
+			return false
+		}
+		outputs[run.printed.digest] = true
+	}
+	return true
 }
 
 // step suggests a trace-triage command for the same program.

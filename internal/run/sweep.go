@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"trace-triage/internal/inputs"
 	"trace-triage/internal/process"
 	"trace-triage/parser/cause"
 )
@@ -19,8 +19,9 @@ type Outcome struct {
 	Result  string            `json:"result"`
 	Rates   []*Rate           `json:"rates,omitempty"`
 
-	point     Point
-	diagnosis *cause.Diagnosis
+	point       Point
+	failedUnder Tool // in its first run that failed
+	diagnosis   *cause.Diagnosis
 }
 
 // urgency orders outcomes by how much they deserve to be the sweep's diagnosis.
@@ -58,7 +59,7 @@ func (s *session) sweep(ctx context.Context) (*Result, error) {
 	} else {
 		diagnosis.Account = append([]string{overview}, diagnosis.Account...)
 	}
-	if step, ok := s.shrinkStep(worst.point); ok && worst.Failed {
+	if step, ok := s.shrinkStep(worst); ok {
 		diagnosis.NextSteps = append(diagnosis.NextSteps, step)
 	}
 	return &Result{Diagnosis: diagnosis, Sweep: outcomes}, nil
@@ -67,7 +68,9 @@ func (s *session) sweep(ctx context.Context) (*Result, error) {
 func newOutcome(point Point, result *Result, runs []*Run) Outcome {
 	outcome := Outcome{Params: point.values(), Verdict: result.Verdict, Rates: result.Rates, point: point, diagnosis: result.Diagnosis}
 	failed := slices.IndexFunc(runs, func(run *Run) bool { return run.Failed && !run.discounted })
-	outcome.Failed = failed >= 0
+	if failed >= 0 {
+		outcome.Failed, outcome.failedUnder = true, runs[failed].Tool
+	}
 	switch last := runs[len(runs)-1]; {
 	case result.Cause != nil:
 		outcome.Result = describe(result.Cause)
@@ -122,17 +125,22 @@ func decidingParam(outcomes []Outcome) (name string, failing []string, ok bool) 
 	return "", nil, false
 }
 
-// shrinkStep suggests minimizing from a point, if it is all numbers.
-func (s *session) shrinkStep(point Point) (cause.Step, bool) {
-	words := []string{"trace-triage", "minimize"}
-	for _, param := range point {
-		if _, err := strconv.ParseUint(param.Value, 10, 63); err != nil {
+// shrinkStep suggests minimizing from a point that fails, if it is all numbers and one of them can fall.
+func (s *session) shrinkStep(from Outcome) (cause.Step, bool) {
+	words, canFall := []string{"trace-triage", "minimize"}, false
+	if from.failedUnder.isSanitizer() {
+		words = append(words, "--tool", string(from.failedUnder))
+	}
+	for _, param := range from.point {
+		shrinking, err := inputs.ParseParam(param.Name + "=" + param.Value)
+		if err != nil {
 			return cause.Step{}, false
 		}
-		words = append(words, "--param", param.Name+"="+param.Value)
+		words, canFall = append(words, "--param", param.Name+"="+param.Value), canFall || shrinking.Start > shrinking.Least
 	}
 	if s.Match != nil {
 		words = append(words, "--match", s.Match.String())
 	}
-	return cause.Step{Why: "find the smallest shape that fails", Command: process.Quote(slices.Concat(words, []string{"--"}, s.Command)...)}, true
+	command := process.Quote(slices.Concat(words, []string{"--"}, s.Command)...)
+	return cause.Step{Why: "find the smallest shape that fails", Command: command}, from.Failed && canFall
 }

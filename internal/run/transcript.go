@@ -99,12 +99,43 @@ func (t *transcript) add(line []byte, isStdout bool) {
 			t.err = cmp.Or(t.err, t.save(".rank-"+string(tag[1]), untagged))
 		}
 	}
-	// The sanitizer's text follows directly where the program left a line open.
-	own, toolText, _ := bytes.Cut(untagged, sanitizerPrefix)
+	own, toolText := cutSanitizerText(untagged)
 	t.noteTool(own, bytes.TrimSpace(toolText))
+	if t.tool.isSanitizer() {
+		t.noteMatch(own)
+	} else {
+		t.noteMatch(untagged)
+	}
 	if own = bytes.TrimSpace(own); len(own) > 0 {
 		t.note(own, isStdout)
 	}
+}
+
+// cutSanitizerText splits a line, since the sanitizer's text follows directly
+// where the program left one open. A longer rule, such as pytest's, is the program's.
+func cutSanitizerText(line []byte) (own, toolText []byte) {
+	own, toolText, _ = bytes.Cut(line, sanitizerPrefix)
+	if len(own) > 0 && len(bytes.Trim(own, "=")) == 0 {
+		return line, nil
+	}
+	return own, toolText
+}
+
+// noteMatch takes a carriage return for the end of a line too, as in a progress bar.
+func (t *transcript) noteMatch(text []byte) {
+	if t.hasMatch || t.match == nil {
+		return
+	}
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if trimmed := bytes.TrimSpace(line); t.match.Match(line) || t.match.Match(trimmed) {
+			t.matched, t.hasMatch = shorten(trimmed), true
+			return
+		}
+	}
+}
+
+func shorten(line []byte) string {
+	return strings.ToValidUTF8(string(line[:min(len(line), shownWidth)]), "")
 }
 
 // noteTool looks for the tool's word on whether it could do its job.
@@ -125,10 +156,7 @@ func (t *transcript) noteTool(line, sanitizerText []byte) {
 }
 
 func (t *transcript) note(line []byte, isStdout bool) {
-	shown := strings.ToValidUTF8(string(line[:min(len(line), shownWidth)]), "")
-	if !t.hasMatch && t.match != nil && t.match.Match(line) {
-		t.matched, t.hasMatch = shown, true
-	}
+	shown := shorten(line)
 	if len(t.head) < headLines {
 		t.head = append(t.head, shown)
 	}
