@@ -34,7 +34,7 @@ func recordCommand() command {
 func declareRecord(flags *pflag.FlagSet) action {
 	o := recording.Options{Relay: true}
 	flags.StringVarP(&o.Dir, "output", "o", "", "write the trace into `FOLDER` (default: the program's name with .trace)")
-	force := flags.Bool("force", false, "replace the recording that is there")
+	flags.BoolVar(&o.Replace, "force", false, "replace the recording that is there")
 	flags.IntVar(&o.StartAt, "start-at", 0, "begin at launch `N`, counted from 1, with a snapshot of memory")
 	flags.IntVar(&o.Launches, "launches", 0, "stop recording after `N` launches; the program goes on")
 	flags.BoolVar(&o.Reached, "only-reached", false, "with --start-at, keep only that launch and the buffers that it reaches")
@@ -57,7 +57,7 @@ func declareRecord(flags *pflag.FlagSet) action {
 		if err := o.Check(); err != nil {
 			return exitTrouble, usageError(err.Error())
 		}
-		if err := prepareRecording(o, *force); err != nil {
+		if err := checkRecording(o); err != nil {
 			return exitTrouble, err
 		}
 		made, err := recording.Record(ctx, o)
@@ -70,10 +70,10 @@ func declareRecord(flags *pflag.FlagSet) action {
 	}
 }
 
-// prepareRecording removes an old recording only once a new one can be made.
-func prepareRecording(o recording.Options, force bool) error {
+// checkRecording names what stands in the way, before the program runs.
+func checkRecording(o recording.Options) error {
 	entries, _ := os.ReadDir(o.Dir) // Record reports a folder that cannot be used.
-	if len(entries) > 0 && !force {
+	if len(entries) > 0 && !o.Replace {
 		return fmt.Errorf("%s exists already: choose another folder with -o, or replace its recording with --force", o.Dir)
 	}
 	cupti := func() (string, error) {
@@ -83,10 +83,8 @@ func prepareRecording(o recording.Options, force bool) error {
 	if err := toolkit.Require(toolkit.Recorder, cupti); err != nil {
 		return err
 	}
-	if _, err := process.Find(o.Program.Argv[0]); err != nil {
-		return err
-	}
-	return recording.Remove(o.Dir)
+	_, err := process.Find(o.Program.Argv[0])
+	return err
 }
 
 func (call *invocation) describeRecording(made *recording.Recording, maxSize string) error {

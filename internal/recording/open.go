@@ -43,26 +43,25 @@ func OpenAll(dir string) ([]Process, error) {
 	return processes, nil
 }
 
-// Remove deletes the recording in dir, and leaves any other files there.
-func Remove(dir string) error {
-	parts := []string{filepath.Join(dir, trace.FileName), string(trace.BlobsOf(dir))}
-	if !exists(parts[0]) && !isInterrupted(dir) {
-		parts = nil // That folder of blobs is not ours.
+// traceParts lists what belongs to the finished traces in dir.
+func traceParts(dir string) []string {
+	parts := processDirs(dir)
+	if file := filepath.Join(dir, trace.FileName); exists(file) {
+		parts = append(parts, file, string(trace.BlobsOf(dir)))
 	}
-	var err error
-	if isInterrupted(dir) {
-		s, err := lockSpool(dir)
-		if err != nil {
-			return fmt.Errorf("cannot replace %s: %w", dir, err)
-		}
-		if err := s.remove(); err != nil {
-			return err
-		}
+	return parts
+}
+
+// clearSpool makes room for a new recording's spool, and keeps what it can of an interrupted one.
+func clearSpool(dir string) error {
+	if !isInterrupted(dir) || finishInterrupted(dir) == nil {
+		return nil
 	}
-	for _, part := range append(parts, processDirs(dir)...) {
-		err = errors.Join(err, os.RemoveAll(part))
+	s, err := lockSpool(dir)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.remove()
 }
 
 func traceDirs(dir string) ([]string, error) {
@@ -92,6 +91,9 @@ func finishInterrupted(dir string) error {
 		return err
 	}
 	_, err = s.finish()
+	if _, noWork := errors.AsType[*NoWorkError](err); noWork && len(s.replaced()) > 0 {
+		return s.remove() // The older recording stands.
+	}
 	return err
 }
 

@@ -30,7 +30,7 @@ func busyScript() *script {
 func interrupted(t *testing.T, data string, facts ...string) (*spool, string) {
 	t.Helper()
 	dir := t.TempDir()
-	s, err := createSpool(dir)
+	s, err := createSpool(dir, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +73,8 @@ func TestOpenFinishesAnInterruptedRecording(t *testing.T) {
 	s, dir := interrupted(t, script.data.String(), script.facts.String())
 	_, err := Open(dir)
 	wantError(t, err, "still being recorded")
-	wantError(t, Remove(dir), "still being recorded")
+	_, err = createSpool(dir, true)
+	wantError(t, err, "still being recorded")
 	s.release()
 	for range 2 {
 		got, err := Open(dir)
@@ -116,18 +117,5 @@ func TestADamagedSpoolIsRefusedAndKept(t *testing.T) {
 		if wantError(t, err, want); !isInterrupted(dir) {
 			t.Errorf("after %s the spool is gone", line)
 		}
-	}
-}
-
-func TestRemoveLeavesOtherFiles(t *testing.T) {
-	script := busyScript()
-	s, dir := interrupted(t, script.data.String(), script.facts.String())
-	s.release()
-	_, err := Open(dir)
-	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "notes"), nil, 0o600), Remove(dir)); err != nil {
-		t.Fatal(err)
-	}
-	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != "notes" {
-		t.Errorf("left: %v", left)
 	}
 }

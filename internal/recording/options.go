@@ -36,8 +36,10 @@ type Options struct {
 	Program process.Spec
 	// Relay runs the program in this process's stead, as [process.Relay] does.
 	Relay bool
-	// Dir receives the recording. It must hold no other: see [Remove].
-	Dir string
+	// Dir receives the recording. It must hold no other, unless Replace is set:
+	// that one then goes as soon as there is a new one, and other files stay.
+	Dir     string
+	Replace bool
 
 	// MaxSize is the number of bytes at which recording stops; DefaultMaxSize if zero.
 	MaxSize int64

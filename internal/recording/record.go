@@ -25,7 +25,7 @@ func Record(ctx context.Context, o Options) (*Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := createSpool(o.Dir)
+	s, err := createSpool(o.Dir, o.Replace)
 	if err != nil {
 		return nil, fmt.Errorf("cannot record into %s: %w", o.Dir, err)
 	}

@@ -38,11 +38,20 @@ type spool struct {
 type run struct {
 	Header  trace.Header   `json:"header"`
 	Outcome *trace.Outcome `json:"outcome,omitempty"`
+	// Replace says that the folder's traces go once there are new ones.
+	Replace bool `json:"replace,omitempty"`
 }
 
-func createSpool(dir string) (*spool, error) {
+func createSpool(dir string, replace bool) (*spool, error) {
+	var replaced []string
+	if replace {
+		if err := clearSpool(dir); err != nil {
+			return nil, err
+		}
+		replaced = traceParts(dir)
+	}
 	for _, name := range []string{trace.FileName, filepath.Base(string(trace.BlobsOf(dir))), spoolName, processPrefix + "1"} {
-		if exists(filepath.Join(dir, name)) {
+		if path := filepath.Join(dir, name); exists(path) && !slices.Contains(replaced, path) {
 			return nil, fmt.Errorf("its %s would be overwritten", name)
 		}
 	}
@@ -55,7 +64,7 @@ func createSpool(dir string) (*spool, error) {
 	}
 	s, err := lockSpool(dir)
 	if err == nil {
-		s.created = absent != nil
+		s.created, s.run.Replace = absent != nil, replace
 	}
 	return s, err
 }
@@ -115,6 +124,14 @@ func (s *spool) discard() error {
 	return err
 }
 
+// replaced lists the parts of the older recording that this one takes the place of.
+func (s *spool) replaced() []string {
+	if !s.run.Replace {
+		return nil
+	}
+	return traceParts(s.dir)
+}
+
 // finish saves a trace for each process that used the GPU, and removes the spool.
 func (s *spool) finish() ([]Process, error) {
 	processes, err := s.saveTraces()
@@ -138,6 +155,11 @@ func (s *spool) saveTraces() ([]Process, error) {
 	users := usersOfGPU(all)
 	if len(users) == 0 {
 		return nil, &NoWorkError{Reason: whyNoWork(all)}
+	}
+	for _, part := range s.replaced() {
+		if err := os.RemoveAll(part); err != nil {
+			return nil, err
+		}
 	}
 	var processes []Process
 	for i, in := range users {
