@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"slices"
@@ -25,6 +26,7 @@ const (
 	exitFault        exitStatus = 1 // a fault, or the schedules differ
 	exitTrouble      exitStatus = 2 // could not work: usage, I/O, no GPU
 	exitInconclusive exitStatus = 3
+	exitClosedOutput exitStatus = 128 + exitStatus(syscall.SIGPIPE)
 )
 
 // A command is one subcommand. The one without a name diagnoses logs.
@@ -103,7 +105,23 @@ func (c command) execute(args []string, call *invocation) (exitStatus, error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return act(ctx, call)
+	if c.name == "" {
+		return act(ctx, call)
+	}
+	return outlivingOutput(ctx, call, act)
+}
+
+// outlivingOutput lets an action finish its files and clean up when the reader
+// of its output has gone, as head does. Ignoring SIGPIPE would pass to the user's program.
+func outlivingOutput(ctx context.Context, call *invocation, act action) (exitStatus, error) {
+	pipes := make(chan os.Signal, 1)
+	signal.Notify(pipes, syscall.SIGPIPE)
+	defer signal.Stop(pipes)
+	status, err := act(ctx, call)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == os.Stdout.Name() && errors.Is(failed, syscall.EPIPE) {
+		return exitClosedOutput, nil
+	}
+	return status, err
 }
 
 func (c command) flags(call *invocation) (*pflag.FlagSet, action) {
