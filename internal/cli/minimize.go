@@ -41,8 +41,8 @@ func declareMinimize(flags *pflag.FlagSet) action {
 	var shared minimizeFlags
 	flags.StringVarP(&shared.out, "output", "o", "", "write the result into `FOLDER` (default minimized, or the next free minimized-N)")
 	flags.BoolVar(&shared.force, "force", false, "write into a folder that holds other files")
-	flags.DurationVar(&shared.timeLimit, "time-limit", 0, "end the search after this long, as in 90s or 10m, and keep the best so far")
-	flags.DurationVar(&shared.timeout, "timeout", 0, "stop a trial that takes longer than this (default: from the first failing run)")
+	flags.Var((*timeLimit)(&shared.timeLimit), "time-limit", "end the search after this `TIME` (30s, 5m), and keep the best so far")
+	flags.Var((*timeLimit)(&shared.timeout), "timeout", "stop a trial after this `TIME` (default: from the first failing run)")
 	flags.StringVar(&shared.tool, "tool", "", "see the failure with this `TOOL`: memcheck, racecheck, initcheck, synccheck or native; for a trace also nan or schedule")
 	flags.Func("match", "the failure is output that matches `REGEX`", func(pattern string) (err error) {
 		if _, err = regexp.Compile(pattern); err == nil {
@@ -52,9 +52,6 @@ func declareMinimize(flags *pflag.FlagSet) action {
 	})
 	work, own := declareTraceFlags(flags), declareInputFlags(flags)
 	return func(ctx context.Context, call *invocation) (exitStatus, error) {
-		if shared.timeLimit < 0 || shared.timeout < 0 {
-			return exitTrouble, usageError("--time-limit and --timeout cannot be negative")
-		}
 		if own.given() {
 			return own.minimize(ctx, call, &shared)
 		}

@@ -40,13 +40,14 @@ func replayCommand() command {
 		},
 		declare: func(flags *pflag.FlagSet) action {
 			f := &replayFlags{}
+			f.TimeLimit = replay.DefaultTimeLimit
 			flags.StringVar(&f.tool, "tool", "", "watch with `TOOL`: memcheck, initcheck, racecheck, synccheck or native (default: what a minimized trace fails under, else memcheck)")
 			flags.StringArrayVar(&f.modules, "module", nil, "load the cubin, fatbin or PTX in `[ID=]FILE` in the place of a recorded module; may be repeated")
 			flags.IntSliceVar(&f.block, "block", nil, "run only block `X,Y,Z` of the kernel, with its own blockIdx and gridDim")
 			flags.StringVar(&f.kernel, "kernel", "", "the `NAME` of the kernel for --block (default: the last one launched)")
 			flags.BoolVar(&f.Serial, "serial", false, "wait for each operation before the next")
 			flags.BoolVar(&f.gdb, "gdb", false, "open cuda-gdb on the replay")
-			flags.DurationVar(&f.TimeLimit, "timeout", replay.DefaultTimeLimit, "stop the replay after `TIME`")
+			flags.Var((*timeLimit)(&f.TimeLimit), "timeout", "stop the replay after `TIME`")
 			f.out = declareReportFlags(flags)
 			return f.run
 		},
