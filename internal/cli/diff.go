@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -25,6 +21,7 @@ type diffFlags struct {
 	prove, full    bool
 	html, perfetto string
 	out            string
+	force          bool
 	timeout        time.Duration
 }
 
@@ -50,7 +47,8 @@ func diffCommand() command {
 			flags.StringVar(&f.perfetto, "perfetto", "", "write Chrome trace JSON to `FILE`")
 			flags.BoolVar(&f.full, "full", false, "print the whole diff, however long")
 			flags.StringVarP(&f.out, "output", "o", "", "keep a program's recordings in `FOLDER`")
-			flags.DurationVar(&f.timeout, "timeout", 0, "stop a run or a replay that takes longer than this, as in 90s")
+			flags.BoolVar(&f.force, "force", false, "replace the recordings in FOLDER, or a FILE that diff did not write")
+			flags.Var((*timeLimit)(&f.timeout), "timeout", "stop a run or a replay after this `TIME` (30s, 5m)")
 			return f.run
 		},
 	}
@@ -70,7 +68,7 @@ func (f *diffFlags) run(ctx context.Context, call *invocation) (exitStatus, erro
 	} else {
 		err = answer.WriteText(call.stdout, f.full)
 	}
-	if err := errors.Join(err, writePicture(f.html, answer.WriteHTML), writePicture(f.perfetto, answer.WritePerfetto)); err != nil {
+	if err := errors.Join(err, f.writePictures(answer)); err != nil {
 		return exitTrouble, err
 	}
 	if answer.Same() {
@@ -93,8 +91,6 @@ func (f *diffFlags) check(call *invocation) error {
 	switch {
 	case f.instrument != "" && !records && f.tool() == "":
 		return usageError(fmt.Sprintf("unknown instrument %q: choose sync, blocking, memcheck, initcheck, racecheck or synccheck", f.instrument))
-	case f.timeout < 0:
-		return usageError("--timeout cannot be negative")
 	case hasProgram && len(call.operands) > 0:
 		return usageError("give either traces or a program after --, not both")
 	case !hasProgram && (records || f.out != ""):
@@ -104,15 +100,7 @@ func (f *diffFlags) check(call *invocation) error {
 	case !hasProgram && f.tool() == "" && len(call.operands) != 2:
 		return usageError("diff needs two traces, or a program after --")
 	}
-	// Find a wrong path now, not after minutes on the GPU.
-	for _, path := range []string{f.html, f.perfetto} {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return fmt.Errorf("cannot write %s: it is a folder", path)
-		} else if _, err := os.Stat(filepath.Dir(path)); err != nil {
-			return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-		}
-	}
-	return nil
+	return f.checkPictures()
 }
 
 func (f *diffFlags) compare(ctx context.Context, call *invocation) (*diffreport.Report, error) {
@@ -153,16 +141,4 @@ func (f *diffFlags) suggest(answer *diffreport.Report, call *invocation) {
 	case answer.SuspectCount > 0 && answer.Proof == nil:
 		next("test the suspects on a GPU", append([]string{"diff", "--prove"}, call.operands...)...)
 	}
-}
-
-// writePicture does nothing without a path.
-func writePicture(path string, write func(io.Writer) error) error {
-	if path == "" {
-		return nil
-	}
-	var content bytes.Buffer
-	if err := write(&content); err != nil {
-		return err
-	}
-	return os.WriteFile(path, content.Bytes(), 0o666)
 }

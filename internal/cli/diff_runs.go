@@ -48,7 +48,7 @@ func (f *diffFlags) compareRecordings(ctx context.Context, call *invocation) (*d
 	record := func(name string, instrument recording.Instrument) ([]*diffreport.Run, error) {
 		call.notef("recording the %s run", name)
 		spec := process.Spec{Argv: call.program, Stdin: input.Reader(), Stdout: call.programStdout(), Stderr: call.stderr, Limit: f.timeout}
-		recorded, err := recording.Record(ctx, recording.Options{Program: spec, Dir: filepath.Join(dir, name), Instrument: instrument, Times: true})
+		recorded, err := recording.Record(ctx, recording.Options{Program: spec, Dir: filepath.Join(dir, name), Replace: f.force, Instrument: instrument, Times: true})
 		if err != nil {
 			return nil, err
 		} else if recorded.Outcome.TimedOut {

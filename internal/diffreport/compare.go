@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"trace-triage/internal/listing"
 	"trace-triage/parser/cause"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
@@ -71,6 +72,7 @@ func (r *Report) tally() {
 		switch {
 		case row.A != schedule.Absent && row.B != schedule.Absent:
 			r.Counts.Matched++
+			r.hashesCompared = r.hashesCompared || r.A.trace.Ops[row.A].Hash != "" && r.B.trace.Ops[row.B].Hash != ""
 		case row.Minor:
 		case row.B == schedule.Absent:
 			r.Counts.OnlyInA++
@@ -115,7 +117,9 @@ func (r *Report) runs() []*Run {
 
 // Caveatf adds something that the reader should know before trusting the answer.
 func (r *Report) Caveatf(format string, args ...any) {
-	r.Caveats = append(r.Caveats, fmt.Sprintf(format, args...))
+	if caveat := fmt.Sprintf(format, args...); !slices.Contains(r.Caveats, caveat) {
+		r.Caveats = append(r.Caveats, caveat)
+	}
 }
 
 func (r *Report) addCaveats() {
@@ -125,6 +129,8 @@ func (r *Report) addCaveats() {
 		}
 		if why := run.trace.Header.Incomplete; why != "" {
 			r.Caveatf("%s is incomplete: %s.", run.Name, why)
+		} else if listing.MayBeCut(run.trace) {
+			r.Caveatf("%s may be cut short: it does not say how the program ended.", run.Name)
 		}
 		if i := slices.IndexFunc(run.trace.Ops, func(op trace.Op) bool { return op.Kind == trace.Unsupported }); i >= 0 {
 			r.Caveatf("%s has work that the recorder cannot follow (%s: %s), whose order and buffers are unknown.",

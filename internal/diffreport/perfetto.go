@@ -43,7 +43,7 @@ func (r *Report) WritePerfetto(w io.Writer) error {
 			events = append(events, arrow(flow+1, slices[r.Confirmed[flow].First.ID], slices[r.Confirmed[flow].Second.ID])...)
 		}
 	}
-	return json.NewEncoder(w).Encode(map[string]any{"displayTimeUnit": "ns", "traceEvents": events})
+	return json.NewEncoder(w).Encode(map[string]any{"displayTimeUnit": "ns", "otherData": map[string]string{"generator": generator}, "traceEvents": events})
 }
 
 // threadOf avoids thread 0, which Perfetto takes for the idle task.

@@ -40,7 +40,8 @@ type Report struct {
 	Caveats   []string     `json:"caveats"`
 	NextSteps []cause.Step `json:"next_steps"`
 
-	comparison *schedule.Comparison
+	comparison     *schedule.Comparison
+	hashesCompared bool // some read-back has its contents in both traces
 	// races are those of the subject.
 	subject *Run
 	races   *schedule.Races

@@ -224,10 +224,13 @@ func (r *Run) ending() string {
 }
 
 func (r *Report) describeChanges(p *prose) {
-	if r.ReadBack != nil {
+	switch {
+	case r.ReadBack != nil:
 		p.paragraph("First read-back whose contents differ: %s.", r.ReadBack.Op.withSite())
-	} else {
+	case r.hashesCompared:
 		p.paragraph("No read-back differs in its contents.")
+	default:
+		p.paragraph("No read-back has recorded contents in both, so their results were not compared.")
 	}
 	for i, only := range []int{r.Counts.OnlyInA, r.Counts.OnlyInB} {
 		if only > 0 {

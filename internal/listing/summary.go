@@ -99,3 +99,8 @@ func (s Summary) Warnings() []string {
 	}
 	return lines
 }
+
+// MayBeCut reports whether a program's recording lacks its last record, and does not say why.
+func MayBeCut(t *trace.Trace) bool {
+	return t.Outcome == nil && len(t.Header.Command) > 0 && t.Header.Oracle == "" && t.Header.Incomplete == ""
+}

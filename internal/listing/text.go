@@ -74,5 +74,6 @@ func heading(t *trace.Trace) []string {
 		line(o.Signal == "", "ended: exit %d", o.ExitStatus)
 		line(o.Signal != "", "ended: by a signal (%s)", o.Signal)
 	}
+	line(MayBeCut(t), "ended: not recorded, so the trace may be cut short")
 	return lines
 }

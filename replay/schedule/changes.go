@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -75,8 +76,16 @@ func note[T comparable](f *changeFinder, kind ChangeKind, what string, a, b T) {
 // noteDeep is note for the rare fields that hold slices or pointers.
 func (f *changeFinder) noteDeep(kind ChangeKind, what string, a, b any) {
 	if !reflect.DeepEqual(a, b) {
-		f.add(kind, what, a, b)
+		f.add(kind, what, asRecorded(a), asRecorded(b))
 	}
+}
+
+// asRecorded writes a field as the trace format does.
+func asRecorded(field any) string {
+	if text, err := json.Marshal(field); err == nil && string(text) != "null" {
+		return string(text)
+	}
+	return "none"
 }
 
 func (f *changeFinder) compare(i, j int) {
@@ -92,7 +101,7 @@ func (f *changeFinder) compare(i, j int) {
 	case a.Kind == trace.WaitEvent:
 		f.compareWaits(f.a.order.edges[i].record, f.b.order.edges[j].record)
 	case a.Kind == trace.SetLimit:
-		note(f, ArgumentChange, "limit", *a.Limit, *b.Limit)
+		f.noteDeep(ArgumentChange, "limit", a.Limit, b.Limit)
 	case a.Kind == trace.Failure:
 		note(f, ResultChange, "error", a.Detail, b.Detail)
 	}
@@ -153,7 +162,7 @@ func (f *changeFinder) compareLaunches(a, b *trace.KernelLaunch) {
 		note(f, CodeChange, "code", shortHash(codeA), shortHash(codeB))
 	}
 	if len(a.Args) != len(b.Args) || !slices.Equal(kernelA.Params, kernelB.Params) {
-		f.add(ArgumentChange, "layout of arguments", kernelA.Params, kernelB.Params)
+		f.add(ArgumentChange, "layout of arguments", asRecorded(kernelA.Params), asRecorded(kernelB.Params))
 		return
 	}
 	f.compareArguments(a, b)
