@@ -76,8 +76,9 @@ gpu-test-binary:
 
 install_into = install -d "$(1)/bin" "$(1)/$(HELPERS)" && install bin/trace-triage "$(1)/bin" && install $(WORKER) $(RECORDER) "$(1)/$(HELPERS)"
 
+# sh and zsh leave the ~ of PREFIX=~/.local as it is.
 install: gpu
-	$(call install_into,$(DESTDIR)$(PREFIX))
+	$(call install_into,$(DESTDIR)$(patsubst ~/%,$$HOME/%,$(PREFIX)))
 
 RELEASE = trace-triage-$(VERSION)-linux-$(shell $(GO) env GOARCH)
 
