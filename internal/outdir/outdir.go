@@ -30,7 +30,7 @@ type Job struct {
 	Command []string
 	// Files are the program and its inputs. If one has changed, the search starts
 	// afresh. Names that are not regular files are passed over, so whole argument
-	// lists will do, and so are files that the program itself writes before the first Save.
+	// lists will do, --input=FILE too, and so are files that the program itself writes before the first Save.
 	Files []string
 }
 
@@ -102,7 +102,7 @@ func open(path string, job Job, force bool) (*Dir, error) {
 	if err := d.acquire(); err != nil {
 		return nil, fmt.Errorf("cannot use the output folder %s: %w", path, err)
 	}
-	d.stamps = stampAll(job.Files)
+	d.stamps = stampAll(fileNames(job.Files))
 	return d, nil
 }
 
@@ -136,7 +136,7 @@ func (d *Dir) Resume(state any) (resumed bool, changed string) {
 	if d.earlier == nil {
 		return false, ""
 	}
-	for _, name := range d.job.Files {
+	for _, name := range fileNames(d.job.Files) {
 		if stamp, ok := d.earlier.Files[name]; ok && stamp != d.stamps[name] {
 			return false, name
 		}

@@ -16,7 +16,7 @@ func must(t *testing.T, err error) {
 func TestResumeIgnoresWhatTheProgramWrites(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write := func(name, content string) { must(t, os.WriteFile(name, []byte(content), 0o600)) }
-	job := Job{Command: []string{"app"}, Files: []string{"app", "counter", "--flag"}}
+	job := Job{Command: []string{"app"}, Files: []string{"app", "counter", "--flag", "--mesh=mesh"}}
 	resume := func() (state int, changed string) {
 		dir, err := Open("out", job, false)
 		must(t, err)
@@ -27,6 +27,7 @@ func TestResumeIgnoresWhatTheProgramWrites(t *testing.T) {
 	}
 	write("app", "first build")
 	write("counter", "")
+	write("mesh", "coarse")
 	resume()
 	write("app", "first build")
 	if state, changed := resume(); state != 1 || changed != "" {
@@ -35,6 +36,10 @@ func TestResumeIgnoresWhatTheProgramWrites(t *testing.T) {
 	write("app", "second build")
 	if state, changed := resume(); state != 0 || changed != "app" {
 		t.Errorf("after a new build: state %d, changed %q", state, changed)
+	}
+	write("mesh", "fine")
+	if state, changed := resume(); state != 0 || changed != "mesh" {
+		t.Errorf("with a new input: state %d, changed %q", state, changed)
 	}
 }
 

@@ -5,11 +5,24 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
+	"strings"
 )
 
 // maxHashed is the size up to which a file is known by its content, so that
 // building the same program again does not count as a change.
 const maxHashed = 64 << 20
+
+// fileNames adds the value of each argument that is written NAME=VALUE.
+func fileNames(arguments []string) []string {
+	names := slices.Clone(arguments)
+	for _, argument := range arguments {
+		if _, value, found := strings.Cut(argument, "="); found {
+			names = append(names, value)
+		}
+	}
+	return names
+}
 
 func stampAll(names []string) map[string]string {
 	stamps := map[string]string{}
