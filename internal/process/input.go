@@ -14,17 +14,28 @@ import (
 // A nil *Input is empty.
 type Input struct {
 	source io.Reader
-	kept   *os.File // what has been read from source; nil if source is a device
+	rewind func()   // nil unless source is a regular file
+	kept   *os.File // what has been read from source; nil if source is passed on
 	size   atomic.Int64
 
 	pulling sync.Mutex
 	err     error // what ended source
 }
 
-// NewInput wraps source, which may be nil. A terminal is passed on as it is.
+// NewInput wraps source, which may be nil. A terminal is passed on as it is, and
+// so is a regular file, which a program may measure, map or seek in.
 func NewInput(source io.Reader) (*Input, error) {
-	if source == nil || isDevice(source) {
-		return &Input{source: source}, nil
+	if source == nil {
+		return &Input{}, nil
+	}
+	if file, ok := source.(*os.File); ok {
+		info, err := file.Stat()
+		if err == nil && info.Mode()&os.ModeDevice != 0 {
+			return &Input{source: file}, nil
+		}
+		if start, seekErr := file.Seek(0, io.SeekCurrent); err == nil && seekErr == nil && info.Mode().IsRegular() {
+			return &Input{source: file, rewind: func() { _, _ = file.Seek(start, io.SeekStart) }}, nil // It has just worked.
+		}
 	}
 	kept, err := os.CreateTemp("", "trace-triage-input-")
 	if err != nil {
@@ -34,20 +45,14 @@ func NewInput(source io.Reader) (*Input, error) {
 	return &Input{source: source, kept: kept}, os.Remove(kept.Name())
 }
 
-func isDevice(source io.Reader) bool {
-	file, ok := source.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeDevice != 0
-}
-
-// Reader returns the input from its start, for one Spec.
+// Reader returns the input from its start, for one Spec. The run before must have ended.
 func (in *Input) Reader() io.Reader {
 	switch {
 	case in == nil:
 		return nil
+	case in.rewind != nil:
+		in.rewind()
+		return in.source
 	case in.kept == nil:
 		return in.source
 	default:

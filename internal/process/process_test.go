@@ -175,6 +175,25 @@ func TestEachRunGetsTheSameInputFromAnOpenPipe(t *testing.T) {
 	}
 }
 
+func TestAFileStaysAFileInEachRun(t *testing.T) {
+	file, err := os.CreateTemp(t.TempDir(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer closeAll(file)
+	fmt.Fprint(file, "read before\n")
+	_, _ = file.WriteAt([]byte("rest\n"), int64(len("read before\n")))
+	input, err := NewInput(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		if _, got := run(t, Spec{Argv: shell("test -f /dev/stdin && cat"), Stdin: input.Reader()}); got != "rest\n" {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
 func TestStartPiped(t *testing.T) {
 	p, input, output, err := StartPiped(Spec{Argv: shell(`read -r word; echo $word $$ >&2; exec sleep 60`)})
 	if err != nil {
