@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -49,6 +50,8 @@ type invocation struct {
 	operands       []string // before "--"
 	program        []string // after "--"
 	json           bool
+	// dieOnInterrupt is for work that watches no context and leaves nothing to clean up. It ends the context.
+	dieOnInterrupt func()
 }
 
 // A usageError is a mistake in the command line. It is printed with a pointer to --help.
@@ -105,6 +108,7 @@ func (c command) execute(args []string, call *invocation) (exitStatus, error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	call.dieOnInterrupt = stop
 	if c.name == "" {
 		return act(ctx, call)
 	}
@@ -140,6 +144,16 @@ func (c command) flags(call *invocation) (*pflag.FlagSet, action) {
 // notef prints progress or a warning. Nothing can be done if stderr is closed.
 func (call *invocation) notef(format string, args ...any) {
 	_, _ = fmt.Fprintf(call.stderr, "trace-triage: "+format+"\n", args...)
+}
+
+// warnOfPipes is for commands that run the program several times.
+func (call *invocation) warnOfPipes() {
+	for _, argument := range call.program {
+		path := argument[strings.IndexByte(argument, '=')+1:]
+		if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 && strings.Contains(path, "/fd/") {
+			call.notef("%s is a pipe, so only the first run can read it: if it is an input, put it in a file", path)
+		}
+	}
 }
 
 // programStdout is where the user's program prints: never into a JSON answer.

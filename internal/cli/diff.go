@@ -105,7 +105,11 @@ func (f *diffFlags) check(call *invocation) error {
 
 func (f *diffFlags) compare(ctx context.Context, call *invocation) (*diffreport.Report, error) {
 	if len(call.program) > 0 {
+		call.warnOfPipes()
 		return f.compareRecordings(ctx, call)
+	}
+	if f.tool() == "" && !f.prove {
+		call.dieOnInterrupt()
 	}
 	runs, err := diffreport.Open(call.operands...)
 	if err != nil {

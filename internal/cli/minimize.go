@@ -52,6 +52,7 @@ func declareMinimize(flags *pflag.FlagSet) action {
 	})
 	work, own := declareTraceFlags(flags), declareInputFlags(flags)
 	return func(ctx context.Context, call *invocation) (exitStatus, error) {
+		call.warnOfPipes()
 		if own.given() {
 			return own.minimize(ctx, call, &shared)
 		}

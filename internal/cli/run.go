@@ -36,6 +36,7 @@ func runCommand() command {
 				if err != nil {
 					return exitTrouble, usageError(err.Error())
 				}
+				call.warnOfPipes()
 				result, err := run.Diagnose(ctx, options)
 				if err != nil {
 					return exitTrouble, err

@@ -22,6 +22,7 @@ func showCommand() command {
 				if len(operands) != 1 {
 					return exitTrouble, usageError("show takes one trace")
 				}
+				call.dieOnInterrupt()
 				t, err := recording.Open(operands[0])
 				if err != nil {
 					return exitTrouble, err

@@ -6,9 +6,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"testing"
 
 	"trace-triage/internal/toolkit"
+	"trace-triage/replay/trace"
 )
 
 func TestFilesAreFinishedWhenTheOutputIsClosed(t *testing.T) {
@@ -34,5 +36,31 @@ func TestFilesAreFinishedWhenTheOutputIsClosed(t *testing.T) {
 		if err != nil || cmd.ProcessState.ExitCode() != int(exitClosedOutput) || bytes.Contains(stderr.Bytes(), []byte("broken pipe")) {
 			t.Errorf("%s: %v, %v, %s", args[0], err, cmd.ProcessState, &stderr)
 		}
+	}
+}
+
+func TestAListingThatNobodyReadsCanBeStopped(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("there are no signals")
+	}
+	dir, long := t.TempDir(), trace.New(trace.Header{}, "")
+	for id := range trace.OpID(20_000) { // more than a pipe holds
+		long.Ops = append(long.Ops, trace.Op{ID: id + 1, Kind: trace.SyncDevice})
+	}
+	if err := long.Save(dir); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command("trace-triage", "show", "--json", dir)
+	output, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = output.Read(make([]byte, 1))
+	_, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()
+	if cmd.ProcessState.Exited() {
+		t.Errorf("got %v", cmd.ProcessState)
 	}
 }
