@@ -92,7 +92,7 @@ func (f *traceFlags) options(call *invocation, shared *minimizeFlags) (shrink.Op
 	maxSize, err := humanize.ParseBytes(f.maxSize)
 	options.MaxSize = int64(maxSize)
 	switch {
-	case len(call.operands)+min(len(call.program), 1) != 1:
+	case len(call.operands)+min(len(call.program), 1) != 1 || slices.Contains(call.operands, ""):
 		return options, errors.New("minimize takes one trace, or a program after --")
 	case shared.match != nil:
 		return options, errors.New("--match needs --param or --lines: a trace has no output of its own")
@@ -103,7 +103,7 @@ func (f *traceFlags) options(call *invocation, shared *minimizeFlags) (shrink.Op
 	case err != nil || options.MaxSize < 1:
 		return options, fmt.Errorf("--max-size takes a size such as 500MB, not %q", f.maxSize)
 	case len(call.operands) == 1:
-		options.Trace = call.operands[0]
+		options.Trace = filepath.Clean(call.operands[0]) // A shell completes it with a slash.
 		if overlaps(options.Trace, shared.out) {
 			return options, errors.New("the result would replace the trace itself: choose another folder with -o")
 		}

@@ -311,7 +311,11 @@ func (t *ToolEffect) describe(p *prose) {
 		origin(t.Varies)
 	}
 	if t.Changed == nil && t.Varies == nil {
-		p.paragraph("Every read-back and buffer is the same in %s and under %s.", words.Count(t.PlainRuns, "plain replay"), t.Name)
+		compared := "Every read-back and buffer"
+		if t.Finding != "" { // A fault may have ended the replay.
+			compared += " that " + t.Name + " got to"
+		}
+		p.paragraph("%s is the same in %s and under %s.", compared, words.Count(t.PlainRuns, "plain replay"), t.Name)
 	}
 	if t.Finding == "" {
 		p.paragraph("%s itself found nothing.", t.Name)

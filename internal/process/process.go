@@ -173,25 +173,6 @@ func start(spec Spec, shareGroup bool) (*Process, error) {
 	return p, nil
 }
 
-// Find returns the path of a program, or the error that starting it would give.
-func Find(program string) (string, error) {
-	path, err := exec.LookPath(program)
-	if err != nil {
-		return "", startError(program, err)
-	}
-	return path, nil
-}
-
-func startError(program string, err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	if info, statErr := os.Stat(program); statErr == nil && !info.IsDir() && errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("cannot run %s: %w; for the file in this folder, write %s", Quote(program), err, Quote("./"+program))
-	}
-	return fmt.Errorf("cannot run %s: %w", Quote(program), err)
-}
-
 func (p *Process) reap(pipes *plumbing, started time.Time) {
 	_ = p.cmd.Wait() // All streams are files, so the error only repeats the state.
 	p.outcome = Outcome{Status: p.cmd.ProcessState.ExitCode(), Elapsed: time.Since(started)}

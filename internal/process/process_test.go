@@ -212,10 +212,13 @@ func TestStartPiped(t *testing.T) {
 
 func TestMissingProgramIsNamed(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := os.WriteFile("app", nil, 0o644); err != nil {
+	if err := errors.Join(os.WriteFile("app", nil, 0o644), os.WriteFile("bare", []byte("true\n"), 0o755), os.WriteFile("orphan", []byte("#!/no/such\n"), 0o755)); err != nil {
 		t.Fatal(err)
 	}
-	for program, want := range map[string]string{"./none": "no such file", "app": "write ./app", "./app": "permission denied"} {
+	for program, want := range map[string]string{
+		"./none": "no such file", "app": "write ./app", "./app": "permission denied",
+		"./bare": "needs a #! line", "./orphan": "interpreter is missing", "N=1": "with env", "./app 1": "sh -c",
+	} {
 		if _, err := Start(Spec{Argv: []string{program}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", program, err, want)
 		}

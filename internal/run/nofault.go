@@ -87,7 +87,7 @@ func (r *Run) account() []string {
 	if r.printed.hasMatch {
 		return []string{fmt.Sprintf("The %s run printed: %s", r.title(), r.printed.matched)}
 	}
-	if r.Tool == GDB && len(r.diagnosis.Account) > 0 {
+	if r.Tool == GDB && r.watched && len(r.diagnosis.Account) > 0 {
 		return r.diagnosis.Account
 	}
 	if len(r.printed.tail) == 0 {
