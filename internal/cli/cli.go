@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -106,26 +105,7 @@ func (c command) execute(args []string, call *invocation) (exitStatus, error) {
 	if dash := flags.ArgsLenAtDash(); dash >= 0 {
 		call.operands, call.program = call.operands[:dash], call.operands[dash:]
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	call.dieOnInterrupt = stop
-	if c.name == "" {
-		return act(ctx, call)
-	}
-	return outlivingOutput(ctx, call, act)
-}
-
-// outlivingOutput lets an action finish its files and clean up when the reader
-// of its output has gone, as head does. Ignoring SIGPIPE would pass to the user's program.
-func outlivingOutput(ctx context.Context, call *invocation, act action) (exitStatus, error) {
-	pipes := make(chan os.Signal, 1)
-	signal.Notify(pipes, syscall.SIGPIPE)
-	defer signal.Stop(pipes)
-	status, err := act(ctx, call)
-	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == os.Stdout.Name() && errors.Is(failed, syscall.EPIPE) {
-		return exitClosedOutput, nil
-	}
-	return status, err
+	return c.underSignals(call, act)
 }
 
 func (c command) flags(call *invocation) (*pflag.FlagSet, action) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // A Param is an integer argument that may shrink from Start to Least, in steps.
@@ -12,14 +13,16 @@ type Param struct {
 	Start, Least, Step int
 }
 
+var namePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+
 // Eighteen digits keep every difference of two values within an int.
 var rangePattern = regexp.MustCompile(`^(?:(-?\d{1,18})\.\.)?(-?\d{1,18})(?::(\d{1,18}))?$`)
 
 // ParseParam reads NAME=[MIN..]VALUE[:STEP].
 func ParseParam(text string) (Param, error) {
-	name, value, err := SplitAssignment(text)
-	if err != nil {
-		return Param{}, err
+	name, value, found := strings.Cut(text, "=")
+	if !found || !namePattern.MatchString(name) {
+		return Param{}, fmt.Errorf("--param %q: write NAME=VALUE, with a name of letters, digits, _ and -", text)
 	}
 	parts := rangePattern.FindStringSubmatch(value)
 	if parts == nil {

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// PrivateName is the subfolder that holds the lock, the state and scratch files.
-	PrivateName = ".trace-triage"
+	// privateName is the subfolder that holds the lock, the state and scratch files.
+	privateName = ".trace-triage"
 
 	defaultName  = "minimized"
 	stateVersion = 1
@@ -89,7 +89,7 @@ func open(path string, job Job, force bool) (*Dir, error) {
 	if err != nil && !d.created {
 		return nil, fmt.Errorf("cannot use the output folder: %w", err)
 	}
-	inUse := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != PrivateName })
+	inUse := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != privateName })
 	switch earlier := d.readRecord(); {
 	case earlier != nil && slices.Equal(earlier.Command, job.Command):
 		d.earlier = earlier
@@ -195,5 +195,5 @@ func (d *Dir) Close() error {
 func (d *Dir) statePath() string { return d.private("state.json") }
 
 func (d *Dir) private(names ...string) string {
-	return filepath.Join(d.Path, PrivateName, filepath.Join(names...))
+	return filepath.Join(d.Path, privateName, filepath.Join(names...))
 }

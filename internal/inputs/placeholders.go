@@ -3,21 +3,9 @@ package inputs
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
-
-var namePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
-
-// SplitAssignment splits the NAME=VALUE of a --param flag.
-func SplitAssignment(text string) (name, value string, err error) {
-	name, value, found := strings.Cut(text, "=")
-	if !found || !namePattern.MatchString(name) {
-		return "", "", fmt.Errorf("--param %q: write NAME=VALUE, with a name of letters, digits, _ and -", text)
-	}
-	return name, value, nil
-}
 
 // CheckPlaceholders makes sure that each name is given once, and stands in the command as {NAME}.
 func CheckPlaceholders(command, names []string) error {
