@@ -29,7 +29,7 @@ var (
 	trailer = regexp.MustCompile(`^(g?make(\[\d+\])?|ninja|collect2|srun): |^exit status \d+$|^\d+ errors? (generated|detected)|` +
 		`(CalledProcess|ChildFailed)Error|job has been aborted|MPI_ABORT`)
 	// Stack frames and quoted source hold words of failure by chance.
-	quotedCode = regexp.MustCompile(`^(at |\d+: +\S+$|\d* *\||File "|[\w/]+\.[\w.*()]+\(.*\)$|\S+\.go:\d+( \+0x|$))`)
+	quotedCode = regexp.MustCompile(`^(at .*:\d+\)?$|at \S+\(.*\)$|\d+: +\S+::\S+$|\d* *\||File "|[\w/]+\.[\w.*()]+\([^:]*\)$|\S+\.go:\d+( \+0x|$))`)
 
 	pythonFrame = regexp.MustCompile(`File "([^"]+)", line (\d+)`)
 	laterFrame  = regexp.MustCompile(`^(?:at (?:.*[ (])?)?(\S+\.(?:java|js|go)):(\d+)(?::\d+)?(?:\)| \+0x\w+)?$`)

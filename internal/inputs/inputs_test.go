@@ -63,6 +63,8 @@ func TestErrorText(t *testing.T) {
 		{"", "thread 'main' panicked at d.rs:3:2:\noverflow\nstack backtrace:\n 0: core::panicking::panic_fmt\n  at /x/panicking.rs:80:14\n", "thread 'main' panicked at d.rs:3:2: overflow"},
 		{"", "terminate called after throwing an instance of 'std::runtime_error'\n  what():  too long\n", "what():  too long"},
 		{"", "k.c:6:8: error: no y\n    6 | return bad;\n      |        ^\n1 error generated.\nmake: *** [all] Error 1\n", "k.c:6:8: error: no y"},
+		{"", "k.cu(6): error: no instance of f(int)\nbye\n", "k.cu(6): error: no instance of f(int)"},
+		{"at index 5: mismatch (got 3)\nbye\n", "", "at index 5: mismatch (got 3)"},
 		{"", "sum is off\nmake[1]: *** [Makefile:3: all] Error 1\n", "sum is off"},
 		{"", "error: no cache, going on\nresult is wrong\n", "error: no cache, going on | result is wrong"},
 		{"max error: 0.5\n", "cannot read the header\n", "cannot read the header | max error: 0.5"},
