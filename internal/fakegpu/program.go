@@ -23,7 +23,9 @@ type Program struct {
 // NewProgram starts an empty program. All its kernels are in module 1.
 func NewProgram(t testing.TB) *Program {
 	header := trace.Header{Command: []string{"./program"}, GPU: trace.GPU{Architecture: Architecture}}
-	return &Program{t: t, trace: trace.New(header, trace.BlobsOf(t.TempDir()))}
+	whole := trace.New(header, trace.BlobsOf(t.TempDir()))
+	whole.Outcome = &trace.Outcome{}
+	return &Program{t: t, trace: whole}
 }
 
 // Add appends any operation, in the current stream.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"trace-triage/internal/listing"
 	"trace-triage/internal/process"
 	"trace-triage/parser/cause"
 	"trace-triage/replay"
@@ -65,7 +66,7 @@ func (j judge) doubt(logged *cause.Diagnosis) string {
 		return fmt.Sprintf("%s did not check the whole replay: %s", j.Tool, logged.Summary)
 	case len(j.Unsupported) > 0:
 		return "no fault was found, but some of the program's work cannot be replayed"
-	case j.trace.Header.Incomplete != "":
+	case j.trace.Header.Incomplete != "" || listing.MayBeCut(j.trace):
 		return "no fault was found, but the trace is not whole"
 	case asRecorded && j.ReadBacks.FirstDifferent != 0:
 		return "no fault was found, but the replay's results differ from the program's"

@@ -161,9 +161,11 @@ func (j *job) persistence(t *trace.Trace, name string) (attempts int, limit time
 	}
 }
 
+const foundNothing = ": nothing found"
+
 // looked notes a replay without a failure, for the answer that there is none.
 func (j *job) looked(name string, seen oracle.Observation) {
-	line := name + ": nothing found"
+	line := name + foundNothing
 	if seen.Unresolved != "" {
 		line = name + ": no result, since " + seen.Unresolved
 		j.state.note(fmt.Sprintf("The replay under %s had no result: %s.", name, seen.Unresolved))

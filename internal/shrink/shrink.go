@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -240,7 +241,10 @@ func (j *job) show(s *search, pass string) {
 func (j *job) nothingFound(summary string) *Result {
 	d := cause.NewDiagnosis(cause.Inconclusive, summary)
 	d.Account = j.account
-	d.Caveats = append(slices.Clone(j.state.Notes), "A clean replay is evidence, not proof: it covers this one run's work and data.")
+	d.Caveats = append(d.Caveats, j.state.Notes...)
+	if slices.ContainsFunc(j.account, func(line string) bool { return strings.HasSuffix(line, foundNothing) }) {
+		d.Caveats = append(d.Caveats, "A clean replay is evidence, not proof: it covers this one run's work and data.")
+	}
 	if j.Trace == "" {
 		d.NextSteps = []cause.Step{{Why: "run the program itself under each tool", Command: process.Quote(append([]string{"trace-triage", "run", "--"}, j.Program.Argv...)...)}}
 	}
