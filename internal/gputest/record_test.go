@@ -54,6 +54,25 @@ func TestRecordEveryForm(t *testing.T) {
 	}
 }
 
+// Managed memory can hang a card, so this relabels pinned memory, which is recorded in the same way.
+func TestReplayManagedMemoryAsPlain(t *testing.T) {
+	dir, _ := recordProgram(t, nil, program(t, "memory_forms"))
+	recorded, err := trace.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, buffer := range recorded.Buffers {
+		if buffer.Memory == trace.Pinned {
+			buffer.Memory = trace.Managed
+			recorded.Buffers[id] = buffer
+		}
+	}
+	if err := recorded.Save(dir); err != nil {
+		t.Fatal(err)
+	}
+	replaysFaithfully(t, dir)
+}
+
 func TestRecordPyTorchLibraries(t *testing.T) {
 	for name, allocator := range map[string]string{"cached": "expandable_segments:False", "expandable": "expandable_segments:True"} {
 		t.Run(name, func(t *testing.T) {

@@ -113,6 +113,15 @@ func TestLibraryTellsHostStoresFromKernels(t *testing.T) {
 	wantData(t, got, 9, "\x00\x04\x00\x00\x00\x00\x00\x00")
 }
 
+func TestLibraryLeavesManagedMemoryAloneWhileKernelsRun(t *testing.T) {
+	got := traceOf(t, "managed", Options{})
+	wantOps(t, got, "alloc buf1", "host-write buf1 64B", "launch #1 buf1 s1", "launch #2 buf1+32 s1",
+		"sync-stream s1", "read-back buf1+8 8B s1 blocking", "host-write buf1+16 8B", "launch #3 buf1 s1")
+	if memory := got.Buffers[1].Memory; memory != trace.Managed {
+		t.Errorf("the buffer is of %s memory", memory)
+	}
+}
+
 func TestLibraryStartsAtTheGraphOfALaunch(t *testing.T) {
 	got := traceOf(t, "graph", Options{StartAt: 8, Reached: true})
 	wantOps(t, got, "alloc buf1", "upload buf1 64B blocking", "sync-device added", "launch #1 buf1 s1", "record-event e1 s1", "launch #2 buf1 s1",

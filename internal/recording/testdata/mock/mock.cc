@@ -17,7 +17,7 @@ const std::vector<std::string> names = {
     "", "cuCtxSynchronize", "cuGraphExecKernelNodeSetParams_v2", "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuLaunchKernel",
     "cuLaunchKernel_ptsz", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemHostAlloc", "cuMemcpy2D_v2", "cuMemcpyDtoHAsync_v2", "cuMemcpyDtoH_v2",
     "cuMemcpyHtoDAsync_v2", "cuMemcpyHtoD_v2", "cuModuleLoadData", "cuModuleUnload", "cuStreamBeginCapture_v2", "cuStreamEndCapture",
-    "cuStreamSynchronize", "cuTexObjectCreate"};
+    "cuStreamSynchronize", "cuTexObjectCreate", "cuMemAllocManaged"};
 
 CUresult succeed(...) { return CUDA_SUCCESS; }
 

@@ -132,6 +132,22 @@ void mapped() {
   launch(slots, 4, &stream);
 }
 
+void managed() {
+  CUdeviceptr address = device(memory(kSize));
+  call("cuMemAllocManaged", cuMemAllocManaged_params{&address, kSize, CU_MEM_ATTACH_GLOBAL});
+  char *values = reinterpret_cast<char *>(address);
+  values[0] = 1;
+  launch(values, 1, &stream);
+  // On some systems the host may not touch it while a kernel runs.
+  mprotect(values, kSize, PROT_NONE);
+  launch(values + 32, 2, &stream);
+  mprotect(values, kSize, PROT_READ | PROT_WRITE);
+  values[8] = 2; // by the kernel
+  wait_for_stream();
+  values[17] = 3;
+  launch(values, 3, &stream);
+}
+
 void graph() {
   char *values = allocate();
   call("cuStreamBeginCapture_v2", cuStreamBeginCapture_v2_params{&stream}, [] { stream.capturing = true; });
@@ -198,6 +214,7 @@ int main(int, char **argv) {
                                                     {"reused-module-handle", reused_module_handle},
                                                     {"pinned-copies", pinned_copies},
                                                     {"mapped", mapped},
+                                                    {"managed", managed},
                                                     {"graph", graph},
                                                     {"model", model},
                                                     {"fault", fault},
