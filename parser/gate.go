@@ -7,14 +7,14 @@ import (
 
 // A gate tells whether a line holds any of the grammar's cues, in either case.
 // It looks at every fourth run of four bytes, which is bound to fall inside a
-// cue of seven, so program output costs less than a nanosecond a byte.
+// cue of seven, so program output is passed over without being lexed.
 type gate struct {
 	bucketOf [1 << gateBits]uint16 // index into buckets, plus one
 	buckets  [][]probe
 }
 
 const (
-	gateBits   = 14
+	gateBits   = 16
 	gateStride = 4
 	minCue     = 4 + gateStride - 1
 )
@@ -29,8 +29,8 @@ func newGate(cues []string) *gate {
 	g := &gate{}
 	for _, cue := range cues {
 		cue = strings.ToLower(cue)
-		// A cue's end is rarer in other text than its start.
-		for offset := len(cue) - minCue; offset <= len(cue)-4; offset++ {
+		start := rarestPart(cue)
+		for offset := start; offset < start+gateStride; offset++ {
 			slot := &g.bucketOf[gateHash([]byte(cue[offset:]))]
 			if *slot == 0 {
 				g.buckets = append(g.buckets, nil)
@@ -40,6 +40,27 @@ func newGate(cues []string) *gate {
 		}
 	}
 	return g
+}
+
+// commonWords are those of the cues that any program prints. A wrong guess only costs time.
+const commonWords = " error error: errors failed failure memory block thread device cuda: warning invalid address " +
+	"exception assertion at in of to is the not for on an point launch kernel program start frame host "
+
+// rarestPart returns where the minCue bytes of cue start that have least in common with other text.
+func rarestPart(cue string) (best int) {
+	fewest := gateStride
+	for start := range len(cue) - minCue + 1 {
+		common := 0
+		for offset := start; offset < start+gateStride; offset++ {
+			if strings.Contains(commonWords, cue[offset:offset+4]) {
+				common++
+			}
+		}
+		if common <= fewest {
+			best, fewest = start, common
+		}
+	}
+	return best
 }
 
 func gateHash(run []byte) uint32 {
