@@ -31,6 +31,7 @@ type rule struct {
 	cues   []string
 	reach  reach
 	opener bool   // it starts with one of its cues, and so is found behind any text
+	weak   bool   // its cues can also stand before a statement that says more
 	sign   symbol // the last token of its first cue
 }
 
@@ -51,6 +52,12 @@ func opening[T any, P interface {
 }](reach reach, cues ...string) *rule {
 	r := whole[T, P](reach, cues...)
 	r.opener = true
+	return r
+}
+
+// lastResort has r tried after every other rule with a rare cue.
+func lastResort(r *rule) *rule {
+	r.weak = true
 	return r
 }
 
@@ -183,10 +190,12 @@ type attempt struct {
 // attempts lists where each rule could apply, the most telling first: a rule
 // with a rare cue beats one that starts with "at" or a number, then left beats right.
 func (g *grammar) attempts(tokens []token) []attempt {
-	var leading, rare, common, wholeLine []attempt
+	var leading, rare, weak, common, wholeLine []attempt
 	for start, t := range tokens {
 		for _, r := range g.openers[t.symbol] {
 			switch {
+			case r.weak:
+				weak = append(weak[:min(len(weak), maxAttempts)], attempt{r, start})
 			case start == 0:
 				leading = append(leading, attempt{r, start})
 			case r.reach == anywhere && len(rare) < maxAttempts:
@@ -205,7 +214,7 @@ func (g *grammar) attempts(tokens []token) []attempt {
 			wholeLine = append(wholeLine, attempt{r, 0})
 		}
 	}
-	return slices.Concat(leading, rare, wholeLine, common)
+	return slices.Concat(leading, rare, weak, wholeLine, common)
 }
 
 func (g *grammar) parse(tokens []token) *shape {

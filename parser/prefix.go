@@ -45,7 +45,10 @@ func decorationLike(example string) decoration {
 	return decorate("", "", digitRun.ReplaceAllLiteralString(regexp.QuoteMeta(strings.ToValidUTF8(example, "\ufffd")), `\d+`))
 }
 
-const clock = `\d\d?:\d\d:\d\d(?:[.,:]\d+)?`
+const (
+	clock       = `\d\d?:\d\d:\d\d(?:[.,:]\d+)?`
+	progressBar = `\d+%\|[^|]*\| *\S+ \[[^\]]*\]` // tqdm's
+)
 
 var mpiTag = regexp.MustCompile(`\[\d+,\d+\]<std(?:out|err)>:`)
 
@@ -54,18 +57,21 @@ var decorations = []decoration{
 	decorate("[", "", `\[(?i:rank|default|trainer|worker)?[ _]?(?P<rank>\d+)\](?:<std\w+>)?:?`), // torchrun, mpiexec -l, horovod
 	decorate("(", "pid ", `\([^()]*pid=(?P<rank>\d+)[^()]*\)`),                                  // ray, vLLM
 	decorate("0", "", `\d{4}[-/]\d\d[-/]\d\d[T _]`+clock+`(?:Z|[+-]\d\d:?\d\d| UTC)?:?(?: std(?:out|err) [FP] )?`),
-	decorate("0", "", `\d+%\|[^|]*\| *\S+ \[[^\]]*\]`), // a tqdm progress bar
+	decorate("0", "", progressBar),
 	decorate("0", "", clock+`\s`),
-	decorate("0", "", `(?P<rank>\d+):(?:\s|$)`),                             // srun --label, ctest
-	decorate("w", "", `\pL{3} [ \d]\d `+clock+`(?: \S+ [^\s:]+:(?:\s|$))?`), // syslog
-	decorate("w", "", `[^\s/]+ (?:kernel|[\w.-]+\[\d+\]):(?:\s|$)`),         // journald after an ISO date
-	decorate("w", "", `(?P<name>[\w.-]*?)(?P<rank>\d*) +\|(?:\s|$)`),        // docker compose
-	decorate("w", "", `(?P<name>[a-z][a-z.-]*)(?P<rank>\d+):\s`),            // pdsh, DeepSpeed
-	decorate("w", "", `(?:ERROR|WARNING|INFO) \d\d-\d\d `+clock),            // vLLM's logger
-	decorate("E", "", `E(?:\s|$)`),                                          // pytest
-	decorate("#", "", `#\d+ \d+\.\d+\s|##\[\w+\]|#+(?:\s|$)`),               // docker build, GitHub Actions, a comment
-	decorate(">|", "", `>+(?:\s|$)|\|(?:\s|$)`),                             // mail, Markdown
-	decorate("[", "", `\[[^\[\]]{0,80}\]:?`),                                // any other tag or time
+	decorate("0", "", `(?P<rank>\d+):(?:\s|$)`),                      // srun --label, ctest
+	decorate("w", "", `\pL{3} [ \d]\d `+clock),                       // syslog, ts
+	decorate("w", "", `[^\s/]+ (?:kernel|[\w.-]+\[\d+\]):(?:\s|$)`),  // syslog and journald, after the date
+	decorate("w", "", `(?P<name>[\w.-]*?)(?P<rank>\d*) +\|(?:\s|$)`), // docker compose
+	decorate("w", "", `(?P<name>[a-z][a-z.-]*)(?P<rank>\d+):\s`),     // pdsh, DeepSpeed
+	decorate("w", "", `(?:ERROR|WARNING|INFO) \d\d-\d\d `+clock),     // vLLM's logger
+	decorate("w", "", `(?:ERROR|WARNING|INFO|DEBUG):[\w.]+:`),        // Python's logger
+	decorate("w", "", `[\w ./]{1,40}: +`+progressBar),
+	decorate("w", "", `[^\t]+\t[^\t]+\t\x{feff}?\d{4}-\d\d-\d\dT`+clock+`Z`), // gh run view: job, step and time
+	decorate("E", "", `E(?:\s|$)`),                                           // pytest
+	decorate("#", "", `#\d+ \d+\.\d+\s|##\[\w+\]|#+(?:\s|$)`),                // docker build, GitHub Actions, a comment
+	decorate(">|", "", `>+(?:\s|$|(?P<text>[\w#/[$]))|\|(?:\s|$)`),           // mail, Markdown
+	decorate("[", "", `\[[^\[\]]{0,80}\]:?`),                                 // any other tag or time
 }
 
 const maxDecorations = 12
@@ -101,6 +107,9 @@ func (p *prefix) takeDecoration(raw []byte, decorations []decoration) bool {
 			continue
 		}
 		p.takeRank(d, rest, match)
+		if text := 2 * d.pattern.SubexpIndex("text"); text > 0 && match[text] >= 0 {
+			match[1] = match[text] // it only looked ahead
+		}
 		p.end += match[1]
 		return true
 	}
@@ -137,7 +146,7 @@ func (p *prefix) takeRank(d decoration, rest []byte, match []int) {
 func startsWithSourceLine(rest []byte) bool {
 	word, _, _ := bytes.Cut(rest, []byte(" "))
 	file, _, found := bytes.Cut(word, []byte(".cu:"))
-	return found && !bytes.ContainsAny(file, "[(:|")
+	return found && !bytes.ContainsAny(file, "[(:|>")
 }
 
 // isDebuggerRemark tells cuda-gdb's bracketed lines from tags.

@@ -11,8 +11,8 @@ func runtimeRules() []*rule {
 	return []*rule{
 		whole[assertLine](anywhere, "] Assertion"),
 		opening[numbaLine](anywhere, "CudaAPIError"),
-		opening[pythonFrameLine](anywhere, `File "/`),
-		opening[tracebackLine](anywhere, "Traceback (most"),
+		lastResort(opening[pythonFrameLine](anywhere, `File "/`)),
+		lastResort(opening[tracebackLine](anywhere, "Traceback (most")),
 		whole[errorLine](anywhere, append(errorTexts(), "cudaError", "CUDA_ERROR_", "CUBLAS_STATUS_", "CUDNN_STATUS_")...),
 		opening[numberedErrorLine](anywhere, "CUDA error", "CUDA failure"),
 		opening[crashLine](anywhere, "Segmentation fault", "core dumped", "terminate called", "non-zero exit code", "srun: error:"),

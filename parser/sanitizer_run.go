@@ -5,7 +5,7 @@ package parser
 func sanitizerRunRules() []*rule {
 	return []*rule{
 		opening[bannerLine](anywhere, "COMPUTE-SANITIZER", "CUDA-MEMCHECK"),
-		opening[toolCommandLine](anywhere, "compute-sanitizer", "cuda-memcheck", "cuda-gdb"),
+		lastResort(opening[toolCommandLine](anywhere, "compute-sanitizer", "cuda-memcheck", "cuda-gdb")),
 		opening[errorSummaryLine](anywhere, "ERROR SUMMARY"),
 		opening[raceSummaryLine](anywhere, "RACECHECK SUMMARY"),
 		opening[leakSummaryLine](nearby, "LEAK SUMMARY"),
