@@ -29,6 +29,7 @@ func debuggerRules() []*rule {
 		opening[promptLine](anywhere, "(cuda-gdb)"),
 		opening[focusLine](anywhere, "Switching focus to", "Switching to CUDA", "Current focus set"),
 		opening[hostFocusLine](nearby, "Switching to Thread"),
+		opening[hostThreadHeading](nearby, "Thread"),
 		opening[kernelEventLine](anywhere, "Launch of CUDA", "Termination of CUDA"),
 		opening[numberedFrame](nearby, "#0"),
 		opening[addressedFrame](nearby, "0x0 in"),
@@ -168,7 +169,10 @@ type exceptionSignalLine struct {
 
 func (s *exceptionSignalLine) apply(a *assembler, l *line) {
 	// An exception is named again when it ends the program.
-	a.exception(Debugger, func(e *Exception) bool { return s.Fatal || len(e.Stack) == 0 }).Name = l.text(s.Name)
+	e := a.exception(Debugger, func(e *Exception) bool { return s.Fatal || len(e.Stack) == 0 })
+	if name := l.text(s.Name); !strings.HasPrefix(e.Name, name) { // or else this line is cut
+		e.Name = name
+	}
 }
 
 // Program received signal SIGINT, Interrupt.
@@ -227,7 +231,7 @@ func (s *apiFailureLine) apply(a *assembler, l *line) {
 		a.notice(DriverDetail, l.text(s.Detail))
 	} else if !s.Echo {
 		e := a.beginAPIError(Debugger)
-		e.Error, e.Call = identifyError(l.text(s.Name), "", l.int(&s.Code)), l.text(s.Call)
+		e.Error, e.Call = identifyResult(l.text(s.Call), l.text(s.Name), "", l.int(&s.Code)), l.text(s.Call)
 	}
 }
 

@@ -35,6 +35,14 @@ func (*hostFocusLine) apply(a *assembler, _ *line) {
 	a.debugger.lastFocus = Position{}
 }
 
+// Thread 2 (Thread 0x7ffff1bb3000 (LWP 3276) "app"):
+type hostThreadHeading struct {
+	Thread number `parser:"'Thread' @Number '(' ('Thread' | 'LWP' | 'process')"`
+}
+
+// apply does the same for "thread apply all backtrace".
+func (*hostThreadHeading) apply(a *assembler, l *line) { new(hostFocusLine).apply(a, l) }
+
 // <<<(4,1,1),(32,1,1)>>>
 type launchShape struct {
 	Grid  dim3 `parser:"'<' '<' '<' @@"`

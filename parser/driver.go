@@ -10,7 +10,7 @@ import (
 func driverRules() []*rule {
 	return []*rule{
 		opening[coredumpLine](anywhere, "coredump: "),
-		opening[xidLine](anywhere, "NVRM: Xid", "Xid (PCI"),
+		opening[xidLine](anywhere, "NVRM: Xid", "Xid (PCI", "SXid (PCI"),
 		opening[offBusLine](anywhere, "fallen off the bus"),
 	}
 }
@@ -32,7 +32,12 @@ func (s *coredumpLine) apply(a *assembler, l *line) {
 		a.notice(CoreDump, l.text(s.File))
 	case e != nil && e.Tool == Coredump:
 		a.extend()
-		e.Stack = pushFrame(e.Stack, Frame{Function: l.text(s.Function)})
+		// The name is a symbol. Where line breaks were lost, other text follows it.
+		function := l.text(s.Function)
+		if symbol, _, _ := strings.Cut(function, " "); symbol != "NVIDIA" && !strings.Contains(function, "::") && !strings.HasSuffix(function, ")") {
+			function = symbol
+		}
+		e.Stack = pushFrame(e.Stack, Frame{Function: function})
 	}
 }
 
@@ -47,14 +52,18 @@ func exceptionName(constant string) string {
 
 // NVRM: Xid (PCI:0000:01:00): 31, pid=4242, name=app, Ch 00000008, intr 00000000. MMU Fault: ... faulted @ 0x7f00_00200000. ...
 type xidLine struct {
-	Bus     text   `parser:"('NVRM' ':')? 'Xid' '(' ('PCI' ':')? @(~')'+) ')' ':'"`
+	Switch  bool   `parser:"('NVRM' ':')? ('Xid' | @'SXid')"`
+	Bus     text   `parser:"'(' ('PCI' ':')? @(~')'+) ')' ':'"`
 	Code    number `parser:"@Number ','? ('pid' '=' ~','+ ',')?"`
 	Process text   `parser:"('name' '=' @(~','+) ',')?"`
 	Text    text   `parser:"@(~EOF+)?"`
 }
 
 func (s *xidLine) apply(a *assembler, l *line) {
-	xid := &Xid{Span: a.here(), Code: l.int(&s.Code), Bus: l.text(s.Bus), Text: l.text(s.Text)}
+	xid := &Xid{Span: a.here(), Code: l.int(&s.Code), Switch: s.Switch, Bus: l.text(s.Bus), Text: l.text(s.Text)}
+	if s.Switch {
+		xid.Rank = "" // "nvidia-nvswitch0:" only looks like one
+	}
 	if process := l.text(s.Process); process != "<unknown>" {
 		xid.Process = process
 	}

@@ -37,7 +37,7 @@ type knownError struct {
 
 var knownErrors = []knownError{
 	{1, "InvalidValue", "INVALID_VALUE", Ordinary, []string{"invalid argument"}},
-	{2, "MemoryAllocation", "OUT_OF_MEMORY", Setup, []string{"out of memory"}},
+	{2, "MemoryAllocation", "OUT_OF_MEMORY", Setup, []string{"out of memory", "OOM when allocating tensor", "Cuda memory space failed to allocate"}},
 	{3, "InitializationError", "NOT_INITIALIZED", Setup, []string{"initialization error"}},
 	{4, "CudartUnloading", "DEINITIALIZED", Ordinary, []string{"driver shutting down"}},
 	{9, "InvalidConfiguration", "", Ordinary, []string{"invalid configuration argument"}},
@@ -45,10 +45,10 @@ var knownErrors = []knownError{
 	{17, "InvalidDevicePointer", "", Ordinary, []string{"invalid device pointer"}},
 	{21, "InvalidMemcpyDirection", "", Ordinary, []string{"invalid copy direction for memcpy"}},
 	{34, "StubLibrary", "STUB_LIBRARY", Setup, []string{"CUDA driver is a stub library"}},
-	{35, "InsufficientDriver", "", Setup, []string{"CUDA driver version is insufficient for CUDA runtime version"}},
+	{35, "InsufficientDriver", "", Setup, []string{"CUDA driver version is insufficient for CUDA runtime version", "The NVIDIA driver on your system is too old"}},
 	{46, "DevicesUnavailable", "DEVICE_UNAVAILABLE", Setup, []string{"CUDA-capable device(s) is/are busy or unavailable", "all CUDA-capable devices are busy or unavailable"}},
 	{98, "InvalidDeviceFunction", "", Setup, []string{"invalid device function"}},
-	{100, "NoDevice", "NO_DEVICE", Setup, []string{"no CUDA-capable device is detected"}},
+	{100, "NoDevice", "NO_DEVICE", Setup, []string{"no CUDA-capable device is detected", "No CUDA GPUs are available", "Found no NVIDIA driver on your system"}},
 	{101, "InvalidDevice", "INVALID_DEVICE", Ordinary, []string{"invalid device ordinal"}},
 	{200, "InvalidKernelImage", "INVALID_IMAGE", Setup, []string{"device kernel image is invalid"}},
 	{201, "DeviceUninitialized", "INVALID_CONTEXT", Ordinary, []string{"invalid device context"}},
@@ -95,7 +95,18 @@ var ambiguousTexts = map[string]bool{
 
 // renumbered holds the runtime's numbers before CUDA 10.1. Its 4 for a launch
 // failure is still in use for another error, so a bare 4 gets no name.
-var renumbered = map[int]int{8: 98, 10: 101, 11: 1, 30: 999, 33: 400, 48: 209, 50: 704, 59: 710, 72: 714, 73: 715, 74: 716, 75: 717, 76: 718, 77: 700}
+var renumbered = map[int]int{
+	6: 702, 7: 701, 8: 98, 10: 101, 11: 1, 30: 999, 33: 400, 38: 100, 39: 214, 47: 200, 48: 209, 50: 704, 51: 705,
+	59: 710, 70: 800, 71: 801, 72: 714, 73: 715, 74: 716, 75: 717, 76: 718, 77: 700, 78: 218, 80: 220,
+}
+
+// identifyResult is like [identifyError] for what call returned. 34 once meant "not ready", which only a query returns.
+func identifyResult(call, name, text string, code int) Error {
+	if name == "" && code == 34 && strings.HasSuffix(call, "Query") {
+		code = 600
+	}
+	return identifyError(name, text, code)
+}
 
 // errorsByKey finds an error by lower-case name, text or number.
 var errorsByKey = sync.OnceValue(func() map[string]Error {

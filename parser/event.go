@@ -138,6 +138,7 @@ type Assert struct {
 	Position
 	Frame      Frame
 	Expression string
+	Cut        bool // the start or the end of the line is missing
 }
 
 // A RuntimeError is a CUDA error that the program or its framework printed.
@@ -148,6 +149,13 @@ type RuntimeError struct {
 	Call      string
 	Framework string  // "PyTorch", "JAX", ... where the line tells
 	Python    []Frame // the traceback above it, innermost first
+}
+
+// An ErrorSite is where the [RuntimeError] just before it was noticed.
+type ErrorSite struct {
+	Span
+	Framework string
+	Frame     Frame
 }
 
 // A Launch is the shape of a kernel launch. It is zero where unknown.
@@ -225,6 +233,7 @@ type KernelRow struct {
 type Xid struct {
 	Span
 	Code    int
+	Switch  bool // it is an SXid: from an NVSwitch, and numbered apart
 	Bus     string
 	Process string
 	Text    string

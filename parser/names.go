@@ -105,6 +105,9 @@ func (s *nameScanner) scanWord(rest string) string {
 		if strings.HasPrefix(rest, "()") {
 			symbol = 2
 		}
+		if symbol == 0 {
+			word += " " // a conversion: operator float
+		}
 		word, rest = word+rest[:symbol], rest[symbol:]
 	}
 	s.part += word

@@ -238,7 +238,7 @@ func (s *apiHeadline) apply(a *assembler, l *line) {
 		return
 	}
 	e := a.beginAPIError(Sanitizer)
-	e.Error, e.Call = identifyError(l.text(s.Name), l.text(s.Message), l.int(&s.Code)), l.text(s.Call)
+	e.Error, e.Call = identifyResult(l.text(s.Call), l.text(s.Name), l.text(s.Message), l.int(&s.Code)), l.text(s.Call)
 }
 
 func (a *assembler) beginAPIError(tool Tool) *APIError {

@@ -15,6 +15,7 @@ func sanitizerDetailRules() []*rule {
 		opening[managedLine](nearby, "during"),
 		opening[uninitializedLine](nearby, "Uninitialized access"),
 		opening[unwrittenLine](nearby, "Not written"),
+		opening[callLine](nearby, "on CUDA"),
 		opening[locationLine](nearby, "at"),
 		opening[moduleLine](nearby, "in"),
 	}
@@ -60,6 +61,19 @@ func (s *locationLine) apply(a *assembler, l *line) {
 	}
 	if r := a.located(l, func(r *Report) bool { return len(r.Stack) == 0 && !r.Known && len(r.Host) == 0 }); r != nil {
 		r.Stack = append(r.Stack, s.At.frame(l))
+	}
+}
+
+// on CUDA API call to cudaMemcpy.
+type callLine struct {
+	Call text `parser:"'on' 'CUDA' 'API' 'call' 'to' @Word"`
+}
+
+// apply ends a headline that was wrapped under a marker of its own.
+func (s *callLine) apply(a *assembler, l *line) {
+	if e := &a.apiError; a.open == Event(e) && e.Call == "" {
+		a.extend()
+		e.Call = l.text(s.Call)
 	}
 }
 

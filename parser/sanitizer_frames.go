@@ -1,6 +1,9 @@
 package parser
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Places in device and host code, which every version of the sanitizers spells differently.
 
@@ -25,7 +28,14 @@ func (s *location) unfinished() bool {
 	for _, t := range s.Function {
 		open += strings.Count(t.Value, "(") + strings.Count(t.Value, "<") - strings.Count(t.Value, ")") - strings.Count(t.Value, ">")
 	}
-	return s.Cut || s.In && s.Function == nil || open > 0 && !captured(&s.Offset) && s.After == nil
+	return s.Cut || s.In && s.Function == nil || s.endsInPath() || open > 0 && !captured(&s.Offset) && s.After == nil
+}
+
+// endsInPath says that the line stops before the file's name does, so that Function is a part of that.
+func (s *location) endsInPath() bool {
+	isSeparator := func(t number) bool { return t.Value == "/" || t.Value == `\` }
+	isBracket := func(t number) bool { return t.Value == "(" || t.Value == "<" }
+	return s.In && s.Before == nil && s.After == nil && slices.ContainsFunc(s.Function, isSeparator) && !slices.ContainsFunc(s.Function, isBracket)
 }
 
 // kernel.cu:6: before a function
@@ -35,6 +45,9 @@ type fileLead struct {
 }
 
 func (s *location) frame(l *line) Frame {
+	if s.endsInPath() {
+		return Frame{}
+	}
 	frame := Frame{Function: l.text(s.Function)}
 	if s.Before != nil {
 		frame.File, frame.Line = l.text(s.Before.File), l.int(&s.Before.Line)

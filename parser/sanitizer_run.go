@@ -13,6 +13,7 @@ func sanitizerRunRules() []*rule {
 		opening[crashedLine](anywhere, "Error: process didn"),
 		opening[uncheckedLine](anywhere, "Internal Sanitizer", "Internal Memcheck", "No CUDA-MEMCHECK",
 			"Error: No attachable", "Error: Target application", "Error: Device not supported", "Error: Failed to initialize WDDM"),
+		opening[refusalLine](nearby, "Internal error", "Could not", "Unable to"),
 		opening[driverDetailLine](nearby, "CUDA API"),
 		opening[complaintLine](nearby, "Error:", "Warning:"),
 	}
@@ -68,13 +69,18 @@ func (s *errorSummaryLine) apply(a *assembler, l *line) {
 
 // RACECHECK SUMMARY: 7 hazards displayed (2 errors, 5 warnings)
 type raceSummaryLine struct {
-	Errors   number `parser:"'RACECHECK' 'SUMMARY' ':' Number Word 'displayed' '(' @Number Word"`
-	Warnings number `parser:"',' @Number"`
+	Hazards  number `parser:"'RACECHECK' 'SUMMARY' ':' @Number Word 'displayed'"`
+	Errors   number `parser:"( '(' @Number Word"`
+	Warnings number `parser:"  ',' @Number )?"`
 }
 
 func (s *raceSummaryLine) apply(a *assembler, l *line) {
 	a.finish()
-	a.emit(&Summary{Span: a.here(), Racecheck: true, Errors: l.int(&s.Errors), Warnings: l.int(&s.Warnings)})
+	summary := &Summary{Span: a.here(), Racecheck: true, Errors: l.int(&s.Errors), Warnings: l.int(&s.Warnings)}
+	if !captured(&s.Errors) {
+		summary.Errors = l.int(&s.Hazards)
+	}
+	a.emit(summary)
 }
 
 // LEAK SUMMARY: 4000 bytes leaked in 1 allocations
@@ -118,6 +124,21 @@ type uncheckedLine struct {
 func (s *uncheckedLine) apply(a *assembler, l *line) {
 	a.endRecord()
 	a.notice(NotChecked, l.text(s.Text))
+}
+
+// Internal error (20)
+// Could not run the application ./app
+type refusalLine struct {
+	Text text `parser:"@(('Internal' 'error' | 'Could' 'not' | 'Unable' 'to') ~EOF*)"`
+}
+
+func (s *refusalLine) apply(a *assembler, l *line) {
+	if l.marked {
+		a.endRecord()
+		a.notice(NotChecked, l.text(s.Text))
+	} else {
+		a.printedError(l)
+	}
 }
 
 // CUDA API Error: Copy is larger than memobj size, for destination operand

@@ -90,6 +90,9 @@ func (h *heldLine) admits(l *line) bool {
 		return true
 	case *numberedFrame, *addressedFrame:
 		return l.start > 0
+	case *hostAssertLine:
+		_, isAssert := h.line.statement.(*assertLine)
+		return isAssert
 	case *errorLine:
 		_, quotesError := h.line.statement.(*apiHeadline)
 		return quotesError

@@ -32,6 +32,10 @@ func (t *tally) gap() uint64 {
 	return uint64(t.offset()) - min(t.Allocation.Size, uint64(t.offset()))
 }
 
+func (t *tally) isInside() bool {
+	return t.offset() >= 0 && uint64(t.offset()) < t.Allocation.Size && t.Size <= t.Allocation.Size-uint64(t.offset())
+}
+
 func (t *tally) isFar() bool { return t.gap() > max(nearReach, t.Allocation.Size) }
 
 func (t *tally) buffer() string {
@@ -77,6 +81,8 @@ func (t *tally) besideBuffer() string {
 		return fmt.Sprintf("at %v, %s past the nearest buffer", t.Address, humanize.IBytes(gap))
 	case t.offset() < 0:
 		return fmt.Sprintf("starting %s before the start of %s%s", count(gap, "byte"), t.buffer(), t.element())
+	case t.isInside():
+		return fmt.Sprintf("at offset %s of %s", commas(uint64(t.offset())), t.buffer())
 	case uint64(t.offset()) < t.Allocation.Size:
 		return fmt.Sprintf("at offset %s of %s, and so across its end", commas(uint64(t.offset())), t.buffer())
 	case gap == 0:
@@ -112,6 +118,10 @@ func (t *tally) addressMeaning() string {
 		return fmt.Sprintf("That is the grid's last block in %s: probably a bounds check is missing there.", t.lastBlockAxis())
 	case t.Address == nil || t.Allocation == nil || t.problem != "out of bounds":
 		return ""
+	case t.isInside():
+		return "That is inside the allocation, so perhaps in a part that its pool has not handed out, or that is not mapped."
+	case t.offset() >= 0 && uint64(t.offset()) < t.Allocation.Size:
+		return "Probably a vector or bulk access over a tail that is shorter than it."
 	case t.wrapped32():
 		return "The distance fits a 32-bit index that overflowed or went negative. Probably the index needs size_t or int64_t before it is multiplied."
 	case t.isFar():

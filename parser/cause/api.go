@@ -25,6 +25,11 @@ var probes = []probe{
 		"MPI tests whether a pointer is on the GPU, and expects this for one that is not",
 	},
 	{[]string{"cudaErrorPeerAccessAlreadyEnabled", "cudaErrorPeerAccessNotEnabled"}, nil, nil, "peer access was already as the caller wanted it"},
+	{[]string{"cudaErrorInvalidValue"}, []string{"cuPointerGetAttribute"}, []string{"libjulia"}, "probably CUDA.jl testing whether host memory is pinned"},
+	{
+		[]string{"cudaErrorNotPermitted", "cudaErrorNotSupported"}, []string{"cuMemCreate"}, []string{"nccl", "realm::", "libuc", "libc10"},
+		"probably the library trying memory that other nodes can share, before it falls back to the ordinary kind",
+	},
 	{[]string{"cudaErrorNotReady"}, nil, nil, "a query found work still running, which is an answer and not a failure"},
 	{
 		[]string{"cudaErrorNoKernelImageForDevice", "cudaErrorInvalidDeviceFunction"}, []string{"cudaFuncGetAttributes", "cudaFuncSetAttribute"}, []string{"nccl"},
@@ -83,7 +88,8 @@ func (e *evidence) takeAPIError(r *run, event *parser.APIError) {
 		e.count(r, fromError(err, event.Call, event.Tool), event.Span, placedSample{})
 	case err.Class == parser.Sticky || err.Name == "error 4": // a launch failure before CUDA 10.1
 		e.takeSticky(r, err, message, event.Host, event.Span)
-	case r.poisoned || readBack || r.unchecked:
+	// A wait has no failure of its own, and old drivers called a kernel's "unknown error".
+	case r.poisoned || readBack || r.unchecked || err.Class == parser.Vague && containsAny(event.Call, "Synchronize", "Memcpy"):
 		e.echo(r, message, event.Span)
 	default:
 		e.program.takeStack(event.Host)
@@ -109,6 +115,25 @@ func (e *evidence) takeRuntimeError(r *run, event *parser.RuntimeError) {
 		t := fromError(err, event.Call, parser.Tool(message.From))
 		t.Caller, t.printed = e.userFrame(event.Python, ""), true
 		e.count(r, t, event.Span, placedSample{})
+	}
+}
+
+// takeErrorSite places the printed error just before it, if that was the first of its kind.
+func (e *evidence) takeErrorSite(r *run, site *parser.ErrorSite) {
+	const reach = 3
+	isJustBefore := func(log string, line int) bool {
+		return log == r.input.name && line < site.Line && site.Line-line <= reach
+	}
+	caller := &parser.Frame{Function: clip(site.Frame.Function), File: clip(site.Frame.File), Line: site.Frame.Line}
+	if last := len(e.tallies) - 1; last >= 0 {
+		if t := e.tallies[last]; t.printed && t.Caller == nil && isJustBefore(t.Log, t.LogLine) {
+			t.Caller, t.Tool = caller, site.Framework
+		}
+	}
+	if last := len(e.echoes.list) - 1; last >= 0 {
+		if echo := &e.echoes.list[last]; echo.From == printedByProgram && echo.Caller == nil && isJustBefore(echo.Log, echo.LogLine) {
+			echo.Caller, echo.From = caller, site.Framework
+		}
 	}
 }
 

@@ -173,7 +173,7 @@ func (e *evidence) takeAssert(r *run, assert *parser.Assert) {
 	}
 	t.place(assert.Position)
 	e.locate(t, []parser.Frame{frame})
-	t.partial = assert.Expression == ""
+	t.partial = assert.Cut || assert.Expression == ""
 	recent.tally, recent.assert = e.count(r, t, assert.Span, sample), *assert
 	recent.isReport, recent.isAssert = false, true
 }

@@ -14,7 +14,7 @@ func (e *evidence) diagnose() *Diagnosis {
 	sortByCause(tallies)
 	d := NewDiagnosis(Inconclusive, "")
 	onlyPrinted := !slices.ContainsFunc(tallies, func(t *tally) bool { return !t.printed || t.Kind == Hardware })
-	if e.ranClean() && onlyPrinted {
+	if e.ranClean() && onlyPrinted && !slices.ContainsFunc(tallies, (*tally).keptOffTheGPU) {
 		for _, t := range tallies {
 			e.noise.add(Message{Error: t.Error, Call: t.Call, From: t.Tool, Count: t.Count, Log: t.Log, LogLine: t.LogLine,
 				Reason: "the program printed it and went on, and the tool saw no error"})
@@ -39,6 +39,11 @@ func (e *evidence) diagnose() *Diagnosis {
 	}
 	e.addInputCaveats(d)
 	return d
+}
+
+// keptOffTheGPU says that after this error a tool may have had no kernel to check.
+func (t *tally) keptOffTheGPU() bool {
+	return t.errorKind == parser.Setup && t.Error != "cudaErrorMemoryAllocation"
 }
 
 // ranClean says that every tool ran to its end and counted nothing, and that the program did not fail.
@@ -122,7 +127,7 @@ func (e *evidence) reportInconclusive(d *Diagnosis) {
 		return
 	case len(d.FollowOn) > 0:
 		d.Summary = "the log has only errors that follow from something it does not show"
-		d.Account = append(d.Account, fmt.Sprintf("%s is often how an earlier kernel's fault surfaces.", d.FollowOn[0].Error))
+		d.Account = append(d.Account, vagueMeaning(d.FollowOn[0].Error))
 	case e.unexplained > 0:
 		d.Summary = fmt.Sprintf("the summary counts %s that the log does not show", count(e.unexplained, "error"))
 		d.Account = append(d.Account, "The reports may be in a --log-file, or have been cut or filtered out.")
@@ -174,6 +179,9 @@ func (e *evidence) explainEchoes(echoes []Message) []string {
 	case "cudaErrorContained":
 		account = append(account, "This one can also come from the hardware. Look for Xid lines in the kernel's log.")
 	}
+	if e.unexplained > 0 {
+		account = append(account, fmt.Sprintf("The tool's summary counts %s that this log does not show. The first of them probably names the kernel.", count(e.unexplained, "error")))
+	}
 	if e.racecheck && !e.otherTool {
 		account = append(account, "racecheck reports 0 hazards for a kernel that crashed, so its summary proves nothing.")
 	}
@@ -193,6 +201,7 @@ func (e *evidence) faultCaveats(t *tally) (caveats []string) {
 	add(t.OnDevice && t.File == "" && t.Kernel != "" && t.Tool != string(parser.Coredump), "The log has no source lines: the kernel was built without -lineinfo.")
 	add(t.Tool == toolDriver && t.OnDevice, "An Xid names no kernel. If unrelated programs get the same one, suspect the driver or the card.")
 	add(t.class == parser.Headless && t.Tool == "" && t.Kind == Other, "The log starts in the middle of this report.")
+	add(t.lacksAddressLine(), "The report stops before its address line, so the access may be misaligned rather than out of bounds.")
 	add(e.unprinted > 0, "The tool's print limit hid %s, so counts and patterns cover only those printed. --print-limit 0 prints all.", count(e.unprinted, "more error"))
 	add(e.dropped > 0, "Only the first %d sites of each kind are kept; %s at other sites went unlisted.", MaxFindings, count(e.dropped, "report"))
 	add(e.sticky.Name != "" && !t.OnDevice && t.Kind != Hardware, "A kernel also failed (%s), and the log does not say which. This finding need not be why.", e.sticky.Name)

@@ -60,6 +60,8 @@ func (e *evidence) take(in *input, event parser.Event) {
 		e.takeAPIError(r, event)
 	case *parser.RuntimeError:
 		e.takeRuntimeError(r, event)
+	case *parser.ErrorSite:
+		e.takeErrorSite(r, event)
 	case *parser.Xid:
 		e.takeXid(r, event)
 	case *parser.Stop:

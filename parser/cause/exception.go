@@ -11,6 +11,9 @@ import (
 
 // Findings from cuda-gdb and from core dumps.
 
+// hostManagedAccess is the one exception that a host thread raises.
+const hostManagedAccess = "Invalid Managed Memory Access"
+
 func (e *evidence) fromException(exception *parser.Exception) *tally {
 	t := e.fromHalt(kindOfException(exception.Name), &exception.Halt, exception.Trigger)
 	t.Tool, t.Error = string(exception.Tool), exception.Name
@@ -18,6 +21,8 @@ func (e *evidence) fromException(exception *parser.Exception) *tally {
 		t.Space, t.Address = exception.Space, new(exception.Address)
 	}
 	switch scope, _, _ := strings.Cut(exception.Name, " "); {
+	case exception.Name == hostManagedAccess:
+		t.OnDevice, t.Kernel, t.Signature, t.Stack = false, "", "", nil
 	case exception.Autostep || scope == "Lane" || t.Kind == Assert:
 	case scope == "Device" || scope == "Cluster" || exception.Name == "Warp Shared Memory Issue":
 		t.precision = imprecise

@@ -67,6 +67,9 @@ func (t *tally) fault() string {
 	case Hardware:
 		return "hardware fault: " + t.problem
 	case Other:
+		if name := xidNames[t.Error]; name != "" {
+			return name + " (" + t.Error + ")"
+		}
 		return cmp.Or(t.Error, "device fault")
 	}
 	return strings.ReplaceAll(string(t.Kind), "-", " ")
@@ -76,12 +79,14 @@ func (t *tally) badAddress(access string) string {
 	switch {
 	case t.class == parser.UseBeforeAlloc:
 		return "use before allocation"
-	case t.class == parser.ManagedFault:
+	case t.class == parser.ManagedFault || t.Error == hostManagedAccess:
 		return "bad access to managed memory"
 	case t.isNull():
 		return "null-pointer " + access
 	case strings.HasPrefix(t.problem, "not "):
 		return "forbidden " + access
+	case t.lacksAddressLine():
+		return "invalid " + access
 	case t.class == parser.InvalidAccess || t.class == parser.Headless && t.Error == "":
 		return "out-of-bounds " + access
 	case t.isOutOfRange():
@@ -89,6 +94,8 @@ func (t *tally) badAddress(access string) string {
 	}
 	return "illegal memory " + access
 }
+
+func (t *tally) lacksAddressLine() bool { return t.class == parser.InvalidAccess && t.Address == nil }
 
 func (t *tally) isOutOfRange() bool {
 	return strings.Contains(strings.ToLower(strings.ReplaceAll(t.Error+t.problem, "-", " ")), "out of range")
@@ -126,6 +133,8 @@ func (t *tally) explanation() string {
 		return t.explainError()
 	case t.Kind == Race:
 		return t.explainRace()
+	case t.Error == hostManagedAccess:
+		return "A host thread touched managed memory while the GPU could be using it. This GPU needs a synchronization between a launch and such an access."
 	case t.Kind == Trap:
 		return t.who() + " executed a trap."
 	case t.Kind == StackOverflow:

@@ -161,7 +161,7 @@ func (e *evidence) userFrame(stack []parser.Frame, kernel string) *parser.Frame 
 		at = slices.IndexFunc(stack, func(frame parser.Frame) bool {
 			name := e.names.bare(frame.Function)
 			// The host function that launches a kernel has the kernel's name.
-			return name != "" && name != kernel && !isPython(frame) && (frame.File == "" || !e.inToolkit(&frame)) && !hasAnyPrefix(name, "operator") && !libraryFunction.MatchString(name) &&
+			return name != "" && name != kernel && !isPython(frame) && !strings.HasSuffix(frame.File, ".pyx") && (frame.File == "" || !e.inToolkit(&frame)) && !hasAnyPrefix(name, "operator") && !libraryFunction.MatchString(name) &&
 				!libraryModule.MatchString(baseName(frame.Module)) && !slices.Contains(libraryNamespaces, e.names.namespace(frame.Function))
 		})
 	}

@@ -3,6 +3,7 @@ package cause
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,13 +23,19 @@ type identity struct {
 	caller  string
 }
 
+var numbers = regexp.MustCompile(`-?\b\d+\b`)
+
 func (f *Finding) identity() identity {
 	id := identity{kind: f.Kind, kernel: f.Kernel, site: f.site(), access: f.Access, functor: f.Functor}
-	if f.Kind == Race {
+	switch {
+	case f.Kind == Race:
 		id.site, id.access = f.writingSite(), ""
-	} else if id.kernel == "" && id.site == "" {
+	case f.Assertion != "" && f.File == "":
+		// Kokkos gives no line, and a message with the index that was wrong.
+		id.detail = numbers.ReplaceAllString(f.Assertion, "")
+	case id.kernel == "" && id.site == "":
 		id.detail = f.Error + " " + f.Call
-	} else if f.Kind == Assert {
+	case f.Kind == Assert:
 		id.detail = f.Assertion
 	}
 	// Only the caller tells apart the uses of a generic launcher, or two leaks.

@@ -58,6 +58,17 @@ func assertMeaning(expression string) string {
 	return ""
 }
 
+// vagueMeaning says what an error that has no cause of its own may stand for.
+func vagueMeaning(name string) string {
+	switch {
+	case name == "cudaErrorStreamCaptureInvalidated":
+		return "An earlier call failed, or was not allowed, while a graph was being captured."
+	case strings.HasSuffix(name, "_ALLOC_FAILED") || strings.HasSuffix(name, "_NOT_INITIALIZED"):
+		return name + " often means that the GPU's memory is full. It is also how an earlier kernel's fault surfaces."
+	}
+	return name + " is often how an earlier kernel's fault surfaces."
+}
+
 func errorMeaning(name, call string) string {
 	switch name {
 	case "cudaErrorMemoryAllocation":

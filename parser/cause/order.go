@@ -3,6 +3,7 @@ package cause
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // merged folds each poorer view of a fault into the best one: a cut record, the
@@ -51,6 +52,8 @@ func (t *tally) isViewOf(other *tally) bool {
 		return t.Error == other.Error && t.problem == ""
 	case t.OnDevice != other.OnDevice || !t.OnDevice:
 		return false
+	case other.Assertion != "" && !strings.HasPrefix(other.Assertion, t.Assertion):
+		return false
 	}
 	// A record cut before its address line cannot tell out of bounds from misaligned.
 	unsure := t.Kind == Other && (t.Error == "" || t.problem == "" && t.Tool == toolDriver) || t.Kind == InvalidAddress && other.Kind == Misaligned && t.Error == ""
@@ -76,6 +79,7 @@ func (t *tally) absorb(view *tally) {
 		t.Source = cmp.Or(t.Source, view.Source)
 	}
 	t.Caller, t.GridDim, t.BlockDim = cmp.Or(t.Caller, view.Caller), cmp.Or(t.GridDim, view.GridDim), cmp.Or(t.BlockDim, view.BlockDim)
+	t.Assertion = cmp.Or(t.Assertion, view.Assertion)
 	t.process = cmp.Or(t.process, view.process)
 	if view.Tool == t.Tool && t.Tool != toolDriver || view.Tool == "" && view.Kind == Other {
 		t.Count += view.Count

@@ -15,7 +15,27 @@ var xidMeanings = map[int]string{
 	144: "NVLink error", 145: "NVLink error", 146: "NVLink error", 147: "NVLink error", 148: "NVLink error", 149: "NVLink error", 150: "NVLink error",
 }
 
+// xidNames are for those that can be the program's fault, but of no known kind.
+var xidNames = map[string]string{
+	"Xid 8": "the GPU stopped making progress", "Xid 13": "exception on the GPU", "Xid 32": "corrupt stream of GPU commands",
+	"Xid 109": "a kernel did not yield the GPU in time",
+}
+
+// takeSwitchXid leaves out the lines that only add details to an error.
+func (e *evidence) takeSwitchXid(r *run, xid *parser.Xid) {
+	name := fmt.Sprintf("SXid %d", xid.Code)
+	if strings.HasPrefix(xid.Text, "Fatal") {
+		e.count(r, &tally{Finding: Finding{Kind: Hardware, Error: name, Tool: toolDriver}, problem: "NVSwitch error"}, xid.Span, placedSample{})
+	} else if strings.HasPrefix(xid.Text, "Non-fatal") {
+		e.noise.add(placed(Message{Error: name, Reason: "the NVSwitch recovered from it"}, r, xid.Span))
+	}
+}
+
 func (e *evidence) takeXid(r *run, xid *parser.Xid) {
+	if xid.Switch {
+		e.takeSwitchXid(r, xid)
+		return
+	}
 	name := fmt.Sprintf("Xid %d", xid.Code)
 	t := &tally{Finding: Finding{Kind: Other, Error: name, Tool: toolDriver}, partial: true, process: clip(xid.Process), problem: xid.Text}
 	meaning, broken := xidMeanings[xid.Code]
