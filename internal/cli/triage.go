@@ -61,17 +61,20 @@ func diagnoseLogs(ctx context.Context, call *invocation, logs []string) (*cause.
 		logs = []string{"-"}
 	}
 	// A mistyped name should not wait for the logs before it.
+	live := false
 	for _, name := range logs {
-		if _, err := os.Stat(name); name != "-" && err != nil {
+		info, err := os.Stat(name)
+		if name != "-" && err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", report.TerminalSafe(name), errors.Unwrap(err))
 		}
+		live = live || name == "-" || !info.Mode().IsRegular()
 	}
 	analyzer := cause.NewAnalyzer(cause.Options{})
 	done := make(chan error, 1)
 	go func() { done <- readLogs(ctx, call, analyzer, logs) }()
 	ticker := time.NewTicker(announceEvery)
 	defer ticker.Stop()
-	for live := slices.Contains(logs, "-"); ; {
+	for {
 		select {
 		case err := <-done:
 			return analyzer.Diagnosis(), err
