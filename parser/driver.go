@@ -18,14 +18,18 @@ func driverRules() []*rule {
 // coredump: Detected an exception of type CUDBG_EXCEPTION_WARP_ILLEGAL_ADDRESS (14)
 // coredump:   #0	0x7fbcef7ac260	_Z5touchPi
 type coredumpLine struct {
-	Type     text `parser:"'coredump' ':' ( 'Detected' 'an' 'exception' 'of' 'type' @Word"`
+	Detected bool `parser:"'coredump' ':' ( @'Detected' 'an' 'exception' 'of' 'type'"`
+	Type     text `parser:"  @Word?"`
+	Numbered bool `parser:"  @'('?"`
 	Function text `parser:"| '#' Number Number @(~('[' Number ':')+)"`
 	File     text `parser:"| 'Writing' 'ELF' 'file' 'to' @(~('[' Number ':')+) )"`
 }
 
+func (s *coredumpLine) unfinished() bool { return s.Detected && !s.Numbered }
+
 func (s *coredumpLine) apply(a *assembler, l *line) {
 	switch e, _ := a.open.(*Exception); {
-	case s.Type != nil:
+	case s.Detected:
 		a.exception(Coredump, unnamed).Name = exceptionName(l.text(s.Type))
 	case s.File != nil:
 		a.finish()

@@ -47,10 +47,11 @@ func spaceOf(qualifier string) Space {
 
 // Invalid __global__ write of size 4 bytes
 type accessHeadline struct {
-	Potential bool   `parser:"@'Potential'?"`
-	Space     string `parser:"'Invalid' (?= '__global__' | '__shared__' | '__local__' | ('read' | 'write') 'of') @('__global__' | '__shared__' | '__local__')?"`
-	Access    Access `parser:"('system' '-' 'scoped')? @('read' | 'write' | 'atomic')?"`
-	Size      number `parser:"(~'size'* 'size' @Number)?"`
+	Potential bool      `parser:"@'Potential'?"`
+	Space     string    `parser:"'Invalid' (?= '__global__' | '__shared__' | '__local__' | ('read' | 'write') 'of') @('__global__' | '__shared__' | '__local__')?"`
+	Access    Access    `parser:"('system' '-' 'scoped')? @('read' | 'write' | 'atomic')?"`
+	Size      number    `parser:"(~'size'* 'size' @Number)?"`
+	At        *location `parser:"('bytes'? 'at' @@)?"`
 }
 
 func (s *accessHeadline) apply(a *assembler, l *line) {
@@ -60,6 +61,9 @@ func (s *accessHeadline) apply(a *assembler, l *line) {
 	}
 	r := a.beginReport(InvalidAccess)
 	r.Space, r.Access, r.Size = spaceOf(s.Space), s.Access, l.number(&s.Size)
+	if s.At != nil && s.At.convincing() {
+		r.Stack = append(r.Stack, s.At.frame(l))
+	}
 	if s.Potential {
 		r.Class = ClusterAccess
 	}
@@ -79,8 +83,10 @@ func (s *uninitializedHeadline) apply(a *assembler, l *line) {
 // Host API memory access error at host access to 0x7f16f2818c00 of size 39,188 bytes
 type copyHeadline struct {
 	Base number `parser:"'Host' 'API' 'memory' 'access' 'error' 'at' 'host' 'access' 'to' @Number"`
-	Size number `parser:"'of' 'size' @Number"`
+	Size number `parser:"('of' 'size' @Number)?"`
 }
+
+func (s *copyHeadline) unfinished() bool { return !captured(&s.Size) }
 
 func (s *copyHeadline) apply(a *assembler, l *line) {
 	r := a.beginReport(UninitializedCopy)
@@ -184,6 +190,8 @@ type raceHeadline struct {
 	Access Access   `parser:"'Race' 'reported' 'between' @('Read' | 'Write') 'access'"`
 	At     location `parser:"'at' @@"`
 }
+
+func (s *raceHeadline) unfinished() bool { return s.At.unfinished() }
 
 func (s *raceHeadline) apply(a *assembler, l *line) {
 	r := a.beginReport(Race)

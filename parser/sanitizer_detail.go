@@ -56,7 +56,8 @@ type locationLine struct {
 func (s *locationLine) unfinished() bool { return s.At.unfinished() }
 
 func (s *locationLine) apply(a *assembler, l *line) {
-	if !l.marked && !s.At.convincing() {
+	followsHeadline := a.open == Event(&a.report) && a.report.Line == a.line-1 && l.start == 0
+	if !l.marked && !s.At.convincing() && (!followsHeadline || !s.At.isSignature()) {
 		return
 	}
 	if r := a.located(l, func(r *Report) bool { return len(r.Stack) == 0 && !r.Known && len(r.Host) == 0 }); r != nil {
@@ -161,6 +162,8 @@ type conflictLine struct {
 	Hazards number   `parser:"('[' @Number)?"`
 }
 
+func (s *conflictLine) unfinished() bool { return s.At.unfinished() }
+
 func (s *conflictLine) apply(a *assembler, l *line) {
 	if r := a.detailed(); r != nil && len(r.Conflicts) < MaxFrames {
 		r.Conflicts = append(r.Conflicts, RaceAccess{Access: s.Access, Frame: s.At.frame(l), Hazards: l.int(&s.Hazards)})
@@ -173,6 +176,8 @@ type hazardThreadLine struct {
 	Thread dim3     `parser:"'Thread' @@ ('(' 'block' 'rank' Number ')')?"`
 	At     location `parser:"'at' @@"`
 }
+
+func (s *hazardThreadLine) unfinished() bool { return s.At.unfinished() }
 
 func (s *hazardThreadLine) apply(a *assembler, l *line) {
 	switch r := a.detailed(); {

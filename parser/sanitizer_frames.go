@@ -13,14 +13,16 @@ import (
 //	scale(float *)+0x90 in kernel.cu:6
 //	scale():0x160 in kernel.cu:6
 //	0x00000028 in scale (kernel.cu:6)
+//	0x250 in kernel.cu:6
 type location struct {
 	PC       number    `parser:"( @Number"`
 	In       bool      `parser:"  (@'in' | (?= EOF)) )?"`
+	Only     *fileLine `parser:"((?= ~(':' Number | '(' | '+' | 'in')+ ':' Number EOF) @@)?"`
 	Before   *fileLead `parser:"@@?"`
 	Function text      `parser:"@(~('+' Number ('in' | '[' | EOF) | ':' Number 'in' | 'in' | '[' Number ('hazards' | 'hazard' | ']' EOF) | '(' ~('.' Word ':' | '(' | ')')+ '.' Word ':' Number ')' EOF)+)?"`
 	Offset   number    `parser:"(('+' | ':') @Number)?"`
 	After    *fileLine `parser:"( ('in' | '(') @@"`
-	Cut      bool      `parser:"| @'in' EOF )?"`
+	Cut      bool      `parser:"| @'in' )?"`
 }
 
 func (s *location) unfinished() bool {
@@ -28,7 +30,7 @@ func (s *location) unfinished() bool {
 	for _, t := range s.Function {
 		open += strings.Count(t.Value, "(") + strings.Count(t.Value, "<") - strings.Count(t.Value, ")") - strings.Count(t.Value, ">")
 	}
-	return s.Cut || s.In && s.Function == nil || s.endsInPath() || open > 0 && !captured(&s.Offset) && s.After == nil
+	return s.Cut || s.In && s.Function == nil && s.Only == nil || s.endsInPath() || open > 0 && !captured(&s.Offset) && s.After == nil
 }
 
 // endsInPath says that the line stops before the file's name does, so that Function is a part of that.
@@ -52,12 +54,18 @@ func (s *location) frame(l *line) Frame {
 	if s.Before != nil {
 		frame.File, frame.Line = l.text(s.Before.File), l.int(&s.Before.Line)
 	}
+	s.Only.place(l, &frame)
 	s.After.place(l, &frame)
 	return frame
 }
 
 // convincing tells a location from a sentence with "at" in it.
 func (s *location) convincing() bool { return captured(&s.PC) || captured(&s.Offset) || s.After != nil }
+
+// isSignature says that it ends with a parameter list.
+func (s *location) isSignature() bool {
+	return len(s.Function) > 0 && s.Function[len(s.Function)-1].Value == ")"
+}
 
 // Device Frame: histogram(int *, int)+0x40 in small_faults.cu:15
 type deviceFrameLine struct {

@@ -90,8 +90,13 @@ func demangledClone(function string) string {
 
 // isInternal knows the functions that the compiler and the driver add, and the names that stand for none.
 func isInternal(function, name string) bool {
-	return hasAnyPrefix(name, "__cuda_", "__assert", "$__internal", "__internal_") || strings.HasPrefix(function, "NVIDIA Internal") ||
+	return hasAnyPrefix(name, "__cuda_", "__assert", "$__internal", "__internal_") || strings.HasPrefix(function, "NVIDIA Internal") || isFragment(name) ||
 		slices.Contains([]string{"__trap", "__brkpt", "?", "??", "...", "unknown", "malloc", "free", "vprintf"}, name)
+}
+
+// isFragment knows what is left of a name or a path whose line was broken.
+func isFragment(name string) bool {
+	return !strings.HasPrefix(name, "operator") && strings.ContainsAny(name, `/\)}>]`)
 }
 
 var (

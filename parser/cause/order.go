@@ -60,7 +60,7 @@ func (t *tally) isViewOf(other *tally) bool {
 	sameLine := t.File == "" || other.File == "" || t.site() == other.site() || t.precision >= stopFrame
 	// An assert's own line names the innermost function, not the kernel.
 	sameKernel := agrees(t.Kernel, other.Kernel) || t.Kind == Assert || t.File != "" && t.site() == other.site()
-	return (t.Kind == other.Kind || unsure) && sameLine && sameKernel && agrees(string(t.Access), string(other.Access))
+	return (t.Kind == other.Kind || unsure) && sameLine && sameKernel && agrees(string(t.Access), string(other.Access)) && agrees(string(t.Space), string(other.Space))
 }
 
 func (t *tally) sharesThread(other *tally) bool {
