@@ -10,6 +10,7 @@ type assembler struct {
 	reader *reader
 	rank   string
 	line   int // number of the current line
+	cuedAt int // and of the last that held a cue
 
 	open Event // the event that detail lines add to
 	span *Span // its span
@@ -45,12 +46,30 @@ func (a *assembler) take(l *line) {
 	if l.marked || l.rule.reach == anywhere {
 		a.reader.expectation = attentionSpan
 	}
-	if a.debugger.active && a.open != nil {
+	if l.isCued() {
+		a.cuedAt = a.line
+	}
+	switch {
+	case a.hasStrayed():
+	case a.debugger.active && a.open != nil:
 		a.reader.attention = max(a.reader.attention, debuggerSpan)
-	} else if a.awaitsUncued(l) {
+	case a.awaitsUncued(l):
 		a.reader.attend()
 	}
 }
+
+// isCued says that l is surely not the program's ordinary output.
+func (l *line) isCued() bool {
+	switch l.statement.(type) {
+	case *errorLine, *numberedErrorLine, *hostAssertLine:
+		return l.marked
+	}
+	return l.marked || l.rule.reach == anywhere
+}
+
+// hasStrayed ends the attention that program output renews by looking like
+// frames or details. Each such line would otherwise cost a parse, for ever.
+func (a *assembler) hasStrayed() bool { return a.reader.number-a.cuedAt > maxUncued }
 
 // awaitsUncued says that the lines after l may matter although they hold no cue.
 func (a *assembler) awaitsUncued(l *line) bool {

@@ -14,6 +14,8 @@ const (
 	attentionSpan = 6
 	// debuggerSpan is as many while the program is stopped, since listings and tables come between frames.
 	debuggerSpan = 100
+	// maxUncued is how many lines after the last cue can still renew either span.
+	maxUncued = 1000
 	// maxCuts bounds how often the pieces of a line are cut again.
 	maxCuts = 3
 )

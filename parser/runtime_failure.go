@@ -4,10 +4,15 @@ package parser
 
 // app: main.cu:40: int main(): Assertion `ok' failed.
 type hostAssertLine struct {
-	Text text `parser:"@('Assertion' ~'failed'+ 'failed')"`
+	Text text `parser:"@('Assertion' (?! ':') Punct ~(Punct 'failed')+ Punct 'failed')"`
 }
 
-func (s *hostAssertLine) apply(a *assembler, l *line) { a.notice(ProgramFailed, l.text(s.Text)) }
+func (s *hostAssertLine) apply(a *assembler, l *line) {
+	// A struct tag cannot spell either quote.
+	if text := l.text(s.Text); containsAny(text, "' failed", "` failed") {
+		a.notice(ProgramFailed, text)
+	}
+}
 
 // 2 FAILED TESTS
 type failedTestsLine struct {

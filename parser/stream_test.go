@@ -126,6 +126,20 @@ func TestAFloodDoesNotReachTheGrammar(t *testing.T) {
 	}
 }
 
+func TestOutputThatLooksLikeDetailsDoesNotKeepTheGateOpen(t *testing.T) {
+	for _, start := range []string{
+		"CUDA error 0\n",
+		"========= Invalid __global__ read of size 4\n",
+		"warning: Cuda API error detected: cudaFree returned (0x1)\n",
+	} {
+		s := NewStream(func(Event) {})
+		fmt.Fprint(s, start, strings.Repeat("saved at step 5 in run\nin /data/run\n", maxUncued))
+		if s.lines.reader.attention > 0 {
+			t.Errorf("still attentive long after %q", start)
+		}
+	}
+}
+
 func TestALongLineKeepsItsEnds(t *testing.T) {
 	var got Frame
 	s := NewStream(func(event Event) { got = event.(*Report).Stack[0] })

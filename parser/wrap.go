@@ -15,20 +15,23 @@ type heldLine struct {
 	indent int // where its text starts
 	width  int // of its last part
 	parts  int
+	misses int // lines since that were not part of it
 }
 
 const (
 	maxWrappedParts = 100
+	maxMisses       = 12
 	maxWrappedSize  = 8 << 10
 	// A terminal cuts at its margin, even inside a word. Mail cuts at a space, and earlier.
 	narrowestTerminal = 79
 	narrowestMail     = 50
+	widestMail        = 100
 )
 
 // unwrap joins l to the line that a holds, or holds l. It returns l if that is a line of its own.
 func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
 	p := splitPrefix(raw, r.learned)
-	if held := a.held; held != nil && !l.marked && held.parts < maxWrappedParts {
+	if held := a.held; held != nil && !l.marked && held.parts < maxWrappedParts && held.misses < maxMisses {
 		held.parts++
 		r.attend()
 		if held.admits(l) && r.join(held, raw, p) {
@@ -38,11 +41,12 @@ func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
 			return nil
 		}
 		if l.statement == nil || l.start > 0 && l.rule.reach == nearby && !isDebuggerFrame(l) {
+			held.misses++
 			return nil // program output, or an empty line
 		}
 	}
 	r.release(a)
-	if !l.unfinished || len(raw) > maxWrappedSize || isDebuggerFrame(l) && !a.debugger.active {
+	if !l.unfinished || len(raw) > maxWrappedSize || !a.couldUse(l) {
 		return l
 	}
 	// l is a template, whose numbers the next line can overwrite.
@@ -51,6 +55,16 @@ func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
 	a.held = &heldLine{line: &own, body: slices.Clone(bytes.TrimSpace(raw[p.end:])), first: r.number, indent: p.end, width: len(raw)}
 	r.attend()
 	return nil
+}
+
+// couldUse tells a statement from program output that looks like half of one,
+// and that would keep the gate open for more of its kind.
+func (a *assembler) couldUse(l *line) bool {
+	if isDebuggerFrame(l) {
+		return a.debugger.active && !a.hasStrayed()
+	}
+	isRecent := func(line int) bool { return a.reader.number-line <= a.reader.attentionSpan() }
+	return l.isCued() || a.open == Event(&a.report) && isRecent(a.report.Line) || a.freeText != "" && isRecent(a.freeTextLine)
 }
 
 // join adds raw to the held line if it completes it, or looks like the middle of a wrapped line.
@@ -67,12 +81,19 @@ func (r *reader) join(held *heldLine, raw []byte, p prefix) bool {
 	}
 	text := slices.Concat(held.body, gap, body)
 	joined := r.parse(text, prefix{marked: held.line.marked})
-	isMiddle := indented || len(body) >= narrowestMail || afterArguments.Match(body) || openParentheses(body) < 0
+	isMiddle := indented || held.couldBeMargin(len(raw), len(body)) || afterArguments.Match(body) || openParentheses(body) < 0
 	if joined.rule != held.line.rule || joined.unfinished && !isMiddle {
 		return false
 	}
 	held.line, held.body, held.width = joined, text, len(raw)
+	held.misses = 0
 	return true
+}
+
+// couldBeMargin says that a line is as wide as a middle part would be: as the one before, or as mail's.
+func (h *heldLine) couldBeMargin(width, text int) bool {
+	const trimmed = 2 // spaces at the end may be lost
+	return text >= narrowestMail && (text <= widestMail || max(width-h.width, h.width-width) <= trimmed)
 }
 
 // release applies the line that a holds, as it stands.
