@@ -155,7 +155,9 @@ func checkText(head []byte, name string) error {
 		return fmt.Errorf("%s is compressed: try %s FILE | trace-triage", name, unpacker)
 	}
 	// Progress bars and colours are enough to make a log "not text" by its type alone.
-	if strings.HasPrefix(kind.String(), "text/") || bytes.IndexByte(head, 0) < 0 && (kind.Extension() == "" || utf8.Valid(head)) {
+	// So is the odd NUL that a program printed.
+	nuls := bytes.Count(head, []byte{0})
+	if strings.HasPrefix(kind.String(), "text/") || nuls == 0 && kind.Extension() == "" || nuls <= len(head)/32 && utf8.Valid(head) {
 		return nil
 	}
 	return fmt.Errorf("%s is not text (%s): a log is UTF-8, or UTF-16 with a byte order mark", name, kind)

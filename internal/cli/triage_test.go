@@ -26,6 +26,7 @@ func TestOnlyTextIsReadAsALog(t *testing.T) {
 		"\x7fELF\x02\x01\x01\x00\x00\x00":         "is not text",
 		"a\x00.\x00c\x00u\x00":                    "UTF-16 with a byte order mark",
 		"\x1b[1m\b\b\x07\x01 \xe9" + failedAssert: "",
+		"name: gpu\x00\n" + failedAssert:          "",
 		"BM25 index built\n" + failedAssert:       "",
 	} {
 		var stdout, stderr strings.Builder
