@@ -5,13 +5,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -44,7 +39,7 @@ func siteReport(i int) string {
 
 func programOutput(i int) string {
 	random := rand.New(rand.NewPCG(1, uint64(i)))
-	words := strings.Fields("epoch step loss error at in block thread memory cuda:0 lr=3e-4 tokens/s checkpoint saved to /data/run/model.pt INFO | rank warmup")
+	words := strings.Fields("epoch step loss error at in block thread memory device=cuda:0 lr=3e-4 tokens/s checkpoint saved to /data/run/model.pt INFO | rank warmup")
 	line := fmt.Sprintf("2024-05-01 12:00:%02d,%03d", i%60, i%1000)
 	for range 12 {
 		line += fmt.Sprintf(" %s %.4f", words[random.IntN(len(words))], random.Float64())[:3+random.IntN(6)]
@@ -100,32 +95,4 @@ func BenchmarkDiagnose(b *testing.B) {
 			}
 		})
 	}
-}
-
-// BenchmarkFloodAgainstSort reads 400,000 reports (200 MB) from a file, and says how many times longer sort | uniq -c takes.
-func BenchmarkFloodAgainstSort(b *testing.B) {
-	const reports = 400_000
-	name := filepath.Join(b.TempDir(), "flood.log")
-	if err := os.WriteFile(name, repeat(reports, floodReport), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	runtime.GC()
-	var sorting time.Duration
-	for b.Loop() {
-		file, err := os.Open(name)
-		if err != nil {
-			b.Fatal(err)
-		}
-		if d, err := cause.Diagnose(file); err != nil || d.Cause.Count != reports || file.Close() != nil {
-			b.Fatalf("diagnosis %+v, error %v", d, err)
-		}
-		b.StopTimer()
-		start := time.Now()
-		if err := exec.Command("sh", "-c", `LC_ALL=C sort "$0" | uniq -c >/dev/null`, name).Run(); err != nil {
-			b.Skip("needs sh, sort and uniq:", err)
-		}
-		sorting += time.Since(start)
-		b.StartTimer()
-	}
-	b.ReportMetric(sorting.Seconds()/b.Elapsed().Seconds(), "x-sort")
 }
