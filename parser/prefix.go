@@ -58,6 +58,7 @@ var decorations = []decoration{
 	decorate("(", "pid ", `\([^()]*pid=(?P<rank>\d+)[^()]*\)`),                                  // ray, vLLM
 	decorate("0", "", `\d{4}[-/]\d\d[-/]\d\d[T _]`+clock+`(?:Z|[+-]\d\d:?\d\d| UTC)?:?(?: std(?:out|err) [FP] )?`),
 	decorate("0", "", progressBar),
+	decorate("0", "", `\d+/\d+ \[[=>.]+\](?: - \w+: [\w.:]+)*`), // Keras's
 	decorate("0", "", clock+`\s`),
 	decorate("0", "", `(?P<rank>\d+):(?:\s|$)`),                      // srun --label, ctest
 	decorate("w", "", `\pL{3} [ \d]\d `+clock),                       // syslog, ts
@@ -70,7 +71,7 @@ var decorations = []decoration{
 	decorate("w", "", `[^\t]+\t[^\t]+\t\x{feff}?\d{4}-\d\d-\d\dT`+clock+`Z`), // gh run view: job, step and time
 	decorate("E", "", `E(?:\s|$)`),                                           // pytest
 	decorate("#", "", `#\d+ \d+\.\d+\s|##\[\w+\]|#+(?:\s|$)`),                // docker build, GitHub Actions, a comment
-	decorate(">|", "", `>+(?:\s|$|(?P<text>[\w#/[$]))|\|(?:\s|$)`),           // mail, Markdown
+	decorate(">|", "", `>+(?:\s|$|(?P<text>[\w#/$]))|\|(?:\s|$)`),            // mail, Markdown
 	decorate("[", "", `\[[^\[\]]{0,80}\]:?`),                                 // any other tag or time
 }
 

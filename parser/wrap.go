@@ -14,6 +14,7 @@ type heldLine struct {
 	first  int // its line number
 	indent int // where its text starts
 	width  int // of its last part
+	text   int // and that without its prefix
 	parts  int
 	misses int // lines since that were not part of it
 }
@@ -52,7 +53,7 @@ func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
 	// l is a template, whose numbers the next line can overwrite.
 	own := *l
 	own.numbers = slices.Clone(l.numbers)
-	a.held = &heldLine{line: &own, body: slices.Clone(bytes.TrimSpace(raw[p.end:])), first: r.number, indent: p.end, width: len(raw)}
+	a.held = &heldLine{line: &own, body: slices.Clone(bytes.TrimSpace(raw[p.end:])), first: r.number, indent: p.end, width: len(raw), text: len(raw) - p.end}
 	r.attend()
 	return nil
 }
@@ -86,14 +87,15 @@ func (r *reader) join(held *heldLine, raw []byte, p prefix) bool {
 		return false
 	}
 	held.line, held.body, held.width = joined, text, len(raw)
-	held.misses = 0
+	held.text, held.misses = len(body), 0
 	return true
 }
 
 // couldBeMargin says that a line is as wide as a middle part would be: as the one before, or as mail's.
 func (h *heldLine) couldBeMargin(width, text int) bool {
 	const trimmed = 2 // spaces at the end may be lost
-	return text >= narrowestMail && (text <= widestMail || max(width-h.width, h.width-width) <= trimmed)
+	isNear := func(a, b int) bool { return max(a-b, b-a) <= trimmed }
+	return text >= narrowestMail && (text <= widestMail || isNear(width, h.width) || isNear(text, h.text))
 }
 
 // release applies the line that a holds, as it stands.

@@ -88,6 +88,7 @@ var disguises = map[string]disguise{
 	"--prefix rule":           replaced(`=========`, "==CS=="),
 	"no marker":               replaced(`========= ?`, ""),
 	"progress bar":            progressBar("%s\r"),
+	"Keras's bar":             eachLine(func(_ int, line string) string { return " 3/10 [=>....] - ETA: 3s - loss: 0.3\r" + line }),
 	"unfinished bar":          progressBar("\r%s"),
 	"program output": eachLine(func(i int, line string) string {
 		return line + fmt.Sprintf("\nstep %d loss 0.%d at epoch 3 in 12s", i, i)
