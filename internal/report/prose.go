@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"trace-triage/internal/words"
 	"trace-triage/parser"
 	"trace-triage/parser/cause"
 )
@@ -105,11 +106,7 @@ func howOften(f *cause.Finding) string {
 	if f.Count <= 1 && scope == "" {
 		return ""
 	}
-	return plural(f.Count, "report") + scope + "."
-}
-
-func plural(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return words.Count(f.Count, "report") + scope + "."
 }
 
 // callPath says how the program got there, where that adds to the headline.
@@ -156,7 +153,7 @@ func echoSentences(d *cause.Diagnosis) string {
 	}
 	if d.Cause == nil {
 		if total := caught.total + printed.total; total > 1 {
-			return "The log has " + plural(total, "such error") + "."
+			return "The log has " + words.Count(total, "such error") + "."
 		}
 		return ""
 	}
@@ -166,8 +163,8 @@ func echoSentences(d *cause.Diagnosis) string {
 		}
 		return " only " + english.PluralWord(n, "repeats", "repeat") + " this one"
 	}
-	messages := plural(printed.total, "message") + " from " + english.WordSeries(printed.names, "and")
-	switch first := plural(caught.total, when+" error") + only(caught.total) + ": " + caught.String() + "."; {
+	messages := words.Count(printed.total, "message") + " from " + english.WordSeries(printed.names, "and")
+	switch first := words.Count(caught.total, when+" error") + only(caught.total) + ": " + caught.String() + "."; {
 	case caught.total > 0 && printed.total > 0:
 		return first + " So " + english.PluralWord(printed.total, "does", "do") + " " + messages + "."
 	case caught.total > 0:
@@ -225,7 +222,7 @@ func asides(d *cause.Diagnosis) (all []string) {
 			text += " from " + noise.Call
 		}
 		if noise.Count > 1 {
-			text += " (" + plural(noise.Count, "time") + ")"
+			text += " (" + words.Count(noise.Count, "time") + ")"
 		}
 		all = append(all, text+": "+noise.Reason+".")
 	}
@@ -236,7 +233,7 @@ func notShown(d *cause.Diagnosis) string {
 	if len(d.OtherFindings) <= maxShown {
 		return ""
 	}
-	return "And " + plural(len(d.OtherFindings)-maxShown, "more finding") + ", which --json lists."
+	return "And " + words.Count(len(d.OtherFindings)-maxShown, "more finding") + ", which --json lists."
 }
 
 // shown picks the other findings to tell, those not in the baseline first.
