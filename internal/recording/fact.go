@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"trace-triage/replay/trace"
 )
@@ -41,9 +42,9 @@ type fact struct {
 	Src    uint64       `json:"src"`
 	Size   int64        `json:"size"`
 	// Shape is width, height and depth, then the row and slice pitches of Dst and of Src.
-	Shape *[7]int64 `json:"shape"`
-	Fill  hexBytes  `json:"fill"`
-	Data  span      `json:"data"`
+	Shape *[7]wrapping `json:"shape"`
+	Fill  hexBytes     `json:"fill"`
+	Data  span         `json:"data"`
 
 	Module  trace.ModuleID `json:"module"`
 	Image   span           `json:"image"`
@@ -63,12 +64,22 @@ type fact struct {
 	// After lists the earlier nodes of a graph, counted from 0, that a node depends on.
 	After []int `json:"after"`
 
-	NonBlocking bool  `json:"non_blocking"`
-	Priority    int   `json:"priority"`
-	Device      int   `json:"device"`
-	Driver      int   `json:"driver"`
-	Start       int64 `json:"start"`
-	End         int64 `json:"end"`
+	NonBlocking bool     `json:"non_blocking"`
+	Priority    int      `json:"priority"`
+	Device      int      `json:"device"`
+	Driver      int      `json:"driver"`
+	Start       wrapping `json:"start"`
+	End         wrapping `json:"end"`
+}
+
+// A wrapping is an unsigned number that nothing has checked, such as a negative
+// pitch of the program's or CUPTI's all ones. Past the range of int64 it is negative.
+type wrapping int64
+
+func (w *wrapping) UnmarshalJSON(text []byte) error {
+	number, err := strconv.ParseUint(string(text), 10, 64)
+	*w = wrapping(number)
+	return err
 }
 
 // A span is an offset in the spool's data file, and a size.

@@ -132,7 +132,7 @@ func (in *interpreter) apply(f *fact) error {
 	case "frame":
 		in.frames[f.Site] = append(in.frames[f.Site], frame{f.Name, f.Value})
 	case "time":
-		in.times.measured = append(in.times.measured, measurement{f.Correlation, f.Name, trace.Interval{Start: f.Start, End: f.End}})
+		in.times.measured = append(in.times.measured, measurement{f.Correlation, f.Name, trace.Interval{Start: int64(f.Start), End: int64(f.End)}})
 	case "start":
 		in.beforeSnapshot, in.trace.Header.StartAt = false, int(f.Value)
 	case "stopped":

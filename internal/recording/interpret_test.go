@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -175,6 +176,19 @@ func TestTimesGoToTheirOperations(t *testing.T) {
 	got := s.trace(t, trace.Header{})
 	if got.Op(2).Time != (trace.Interval{Start: 500, End: 600}) || got.Op(3).Time != (trace.Interval{End: 200}) {
 		t.Errorf("the times are %v and %v", got.Op(2).Time, got.Op(3).Time)
+	}
+}
+
+// CUPTI gives work that a fault cut short a zero, or all ones, for either end.
+func TestWorkWithoutATimeIsStillRecorded(t *testing.T) {
+	const unknown = math.MaxUint64
+	for _, ends := range [][2]uint64{{0, 0}, {1000, 0}, {0, 1000}, {unknown, unknown}, {unknown, 0}, {unknown, 1000}, {1000, unknown}} {
+		s := newScript()
+		s.say("launch", `"correlation":7,"id":1,"grid":[1,1,1],"block":[1,1,1],"args":"%024d"`, 0)
+		s.say("time", `"correlation":7,"start":%d,"end":%d,"name":"work"`, ends[0], ends[1])
+		if got := s.trace(t, trace.Header{}).Op(1); got.Launch == nil || got.Time != (trace.Interval{}) {
+			t.Errorf("the ends %d give %+v", ends, got)
+		}
 	}
 }
 

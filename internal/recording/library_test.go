@@ -87,7 +87,7 @@ func TestLibraryRecordsWithoutWaiting(t *testing.T) {
 
 func TestLibrarySurvivesBadArguments(t *testing.T) {
 	wantOps(t, traceOf(t, "bad-calls", Options{}), "alloc buf1", "failure cuMemcpyHtoD", "failure cuMemcpyHtoD", "failure cuMemcpy2D",
-		"failure cuLaunchKernel", "failure cuLaunchKernel", "launch #1 buf1")
+		"failure cuMemcpy2D", "failure cuLaunchKernel", "failure cuLaunchKernel", "launch #1 buf1")
 }
 
 func TestLibraryTellsModulesApart(t *testing.T) {

@@ -94,7 +94,8 @@ func (f *fact) shape() trace.Shape {
 	if s == nil {
 		return trace.Shape{}
 	}
-	return trace.Shape{Width: s[0], Height: s[1], Depth: s[2], Dst: trace.Stride{Row: s[3], Slice: s[4]}, Src: trace.Stride{Row: s[5], Slice: s[6]}}
+	stride := func(at int) trace.Stride { return trace.Stride{Row: int64(s[at]), Slice: int64(s[at+1])} }
+	return trace.Shape{Width: int64(s[0]), Height: int64(s[1]), Depth: int64(s[2]), Dst: stride(3), Src: stride(5)}
 }
 
 // transfer completes an operation with the operands of a fact, and adds it. It

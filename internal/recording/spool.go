@@ -138,7 +138,7 @@ func (s *spool) finish() ([]Process, error) {
 	if _, noWork := errors.AsType[*NoWorkError](err); noWork {
 		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot make a trace of the recording in %s, which is kept for another try: %w", s.dir, err)
+		return nil, fmt.Errorf("cannot make a trace of the recording in %s: %w", s.dir, err)
 	}
 	return processes, s.remove()
 }

@@ -38,7 +38,7 @@ func (t *times) assign(kernels map[trace.KernelID]trace.Kernel) {
 			}
 			return kernels[op.Launch.Kernel].Name == m.kernel
 		})
-		if i < 0 || m.interval.Start == 0 || m.interval.End <= m.interval.Start { // Work that faulted has no end.
+		if i < 0 || m.interval.Start <= 0 || m.interval.End <= m.interval.Start { // Work that a fault cut short lacks either end.
 			continue
 		}
 		origin = cmp.Or(origin, m.interval.Start)

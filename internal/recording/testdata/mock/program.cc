@@ -96,6 +96,11 @@ void bad_calls() {
   call("cuMemcpyHtoD_v2", cuMemcpyHtoD_v2_params{device(values), nullptr, 8}, [] {}, CUDA_ERROR_INVALID_VALUE);
   call("cuMemcpyHtoD_v2", cuMemcpyHtoD_v2_params{device(values), "", ~size_t{}}, [] {}, CUDA_ERROR_INVALID_VALUE);
   call("cuMemcpy2D_v2", cuMemcpy2D_v2_params{nullptr}, [] {}, CUDA_ERROR_INVALID_VALUE);
+  CUDA_MEMCPY2D upwards{};
+  upwards.srcMemoryType = upwards.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  upwards.srcDevice = upwards.dstDevice = device(values + 16);
+  upwards.srcPitch = upwards.dstPitch = -8, upwards.WidthInBytes = 16, upwards.Height = 2;
+  call("cuMemcpy2D_v2", cuMemcpy2D_v2_params{&upwards}, [] {}, CUDA_ERROR_INVALID_VALUE);
   call("cuLaunchKernel", cuLaunchKernel_params{}, [] {}, CUDA_ERROR_INVALID_VALUE);
   call("cuLaunchKernel", cuLaunchKernel_params{kernel}, [] {}, CUDA_ERROR_INVALID_VALUE);
   launch(values, 1);
