@@ -75,7 +75,7 @@ func (r *Result) story() []string {
 		inputs = append(inputs, value.String())
 	}
 	if len(inputs) > 0 {
-		lines = append(lines, "The only non-zero input is "+strings.Join(inputs, ", ")+".")
+		lines = append(lines, "The only non-zero "+english.PluralWord(len(inputs), "input is ", "inputs are ")+english.WordSeries(inputs, "and")+".")
 	}
 	for n, link := range r.Chain {
 		switch {
