@@ -3,8 +3,11 @@
 package doctor
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"trace-triage/internal/fakegpu"
@@ -51,5 +54,24 @@ func TestPartsAreJudgedByWhatTheyDo(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestADebuggerThatMissesAStopGetsMoreTries(t *testing.T) {
+	for misses, works := range map[int]bool{0: true, debuggerAttempts - 1: true, debuggerAttempts: false} {
+		tools := t.TempDir()
+		script := fmt.Sprintf(`#!/bin/sh
+read -r tries <"$0.tries"; echo $((tries + 1)) >"$0.tries"
+if [ "$tries" -lt %d ] || [ "$GODEBUG" != asyncpreemptoff=1 ]; then echo '[Inferior 1 exited normally]'; else echo 'fill<<<(1,1,1),(32,1,1)>>>'; fi
+`, misses)
+		debugger := filepath.Join(tools, "cuda-gdb")
+		if err := errors.Join(os.WriteFile(debugger, []byte(script), 0o755), os.WriteFile(debugger+".tries", []byte("0\n"), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("PATH", tools)
+		fakegpu.Install(t)
+		if said, err := tryDebugger(t.Context(), sample{t.TempDir()}); (err == nil) != works || strings.Contains(said, "try") != (works && misses > 0) {
+			t.Errorf("after %d misses: %q, %v", misses, said, err)
+		}
 	}
 }

@@ -23,6 +23,8 @@ import (
 const (
 	elements   = 32
 	trialLimit = time.Minute
+	// A working cuda-gdb can miss the stop at a launch, and let the program end.
+	debuggerAttempts = 3
 )
 
 //go:embed fill.ptx
@@ -108,16 +110,24 @@ func tryDebugger(ctx context.Context, s sample) (string, error) {
 	if err = errors.Join(missing, err); err != nil {
 		return "", err
 	}
-	var output strings.Builder
 	gdb := coredump.Batch(debugger, "set cuda break_on_launch application", "run", "backtrace")
-	outcome, err := process.Run(ctx, process.Spec{Argv: slices.Concat(gdb, []string{"--args"}, command), Stdout: &output, Stderr: &output, Limit: trialLimit})
-	if err != nil {
-		return "", err
+	for attempt := 1; ; attempt++ {
+		var output strings.Builder
+		outcome, err := process.Run(ctx, process.Spec{
+			Argv: slices.Concat(gdb, []string{"--args"}, command), Env: []string{toolkit.UnderDebugger},
+			Stdout: &output, Stderr: &output, Limit: trialLimit,
+		})
+		switch stopped := strings.Contains(output.String(), "fill<<<"); {
+		case err != nil:
+			return "", err
+		case stopped && attempt == 1:
+			return "stopped in a test kernel", nil
+		case stopped:
+			return fmt.Sprintf("stopped in a test kernel, though only at try %d", attempt), nil
+		case attempt == debuggerAttempts || !strings.Contains(output.String(), "exited normally"):
+			return "", fmt.Errorf("it did not stop in a test kernel (%v): %s", outcome, output.String())
+		}
 	}
-	if !strings.Contains(output.String(), "fill<<<") {
-		return "", fmt.Errorf("it did not stop in a test kernel (%v): %s", outcome, output.String())
-	}
-	return "stopped in a test kernel", nil
 }
 
 func tryRecorder(ctx context.Context, s sample) (string, error) {

@@ -33,6 +33,7 @@ func Debug(t *trace.Trace, code map[trace.ModuleID]string, terminal process.Spec
 		debugger, "-q", "-iex", "set auto-load python-scripts off", // Go's, for the worker
 		"-ex", "set breakpoint pending on", "-ex", "set print thread-events off", "-ex", "run", "--args",
 	}, command...)
+	terminal.Env = append(terminal.Env, toolkit.UnderDebugger)
 	_, err = process.Relay(terminal)
 	return err
 }

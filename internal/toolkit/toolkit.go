@@ -17,6 +17,10 @@ import (
 // CheckGPU off, since such helpers may reach a GPU that is not on this machine.
 const HelpersVariable = "TRACE_TRIAGE_HELPERS"
 
+// UnderDebugger is the worker's environment under cuda-gdb. That signals its own
+// events with SIGURG, which Go would also send to preempt a goroutine.
+const UnderDebugger = "GODEBUG=asyncpreemptoff=1"
+
 // The helpers' file names.
 const (
 	WorkerName   = "trace-triage-worker"
