@@ -130,8 +130,12 @@ type triggerLine struct {
 	Function text      `parser:"'The' 'exception' 'was' 'triggered' ( 'in' 'device' | 'at' 'PC' Number @(~('(' ~('(' | ':')+ ':' Number)+)?"`
 	At       *fileLine `parser:"  ( '(' @@"`
 	Inlined  text      `parser:"    ( 'in' @(~('inlined' 'from')+)"`
-	From     *fileLine `parser:"      'inlined' 'from' @@ )? )? )"`
+	From     *fileLine `parser:"      'inlined' 'from' @@ )?"`
+	Closed   bool      `parser:"    @')'? )? )"`
 }
+
+// unfinished matters here: without this line's place, the stop frame's stands, which can be a line late.
+func (s *triggerLine) unfinished() bool { return (s.Function != nil || s.At != nil) && !s.Closed }
 
 func (s *triggerLine) apply(a *assembler, l *line) {
 	e := a.exception(Debugger, func(e *Exception) bool { return e.Trigger == nil || e.Autostep })

@@ -67,3 +67,19 @@ func answerFor(t *testing.T, logs []txtar.File) string {
 	}
 	return answer.String()
 }
+
+func TestATriggerLineMayBeWrappedAtAnyColumn(t *testing.T) {
+	const trigger = "The exception was triggered at PC 0x7ffddb7ad9e0  smooth<4, true>(float*, float const*, int, int, long)  (stencil.cu:128)"
+	for column := 80; column < len(trigger); column++ {
+		log := "CUDA Exception: Warp Illegal Address\n" + trigger[:column] + "\n" + trigger[column:] + `
+
+Thread 1 "app" received signal CUDA_EXCEPTION_14, Warp Illegal Address.
+[Switching focus to CUDA kernel 0, grid 1, block (0,0,0), thread (0,0,0), device 0, sm 0, warp 0, lane 0]
+0x00007ffddb7ada00 in smooth<4, true><<<(1,1,1),(64,1,1)>>> (out=0x0) at stencil.cu:131
+`
+		d, err := cause.Diagnose(strings.NewReader(log))
+		if err != nil || d.Cause == nil || d.Cause.File != "stencil.cu" || d.Cause.Line != 128 {
+			t.Errorf("wrapped at %d: got %+v, %v", column, d.Cause, err)
+		}
+	}
+}
