@@ -47,7 +47,7 @@ func (l locator) targetsOf(fault *Fault, suspects []int) targets {
 				params[kernel.ID] = signature.Params(kernel)
 			}
 			for _, pointer := range launch.Pointers {
-				n := slices.IndexFunc(kernel.Params, func(p trace.Param) bool { return int64(p.Offset) == pointer.At })
+				n := signature.IndexAt(kernel, pointer.At)
 				narrow(onlyRead, pointer.To.Buffer, n >= 0 && params[kernel.ID][n].Const)
 			}
 		}

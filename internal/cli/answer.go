@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
+	"trace-triage/internal/process"
 	"trace-triage/internal/report"
 	"trace-triage/internal/toolkit"
 	"trace-triage/parser/cause"
@@ -86,10 +86,5 @@ func statusOf(verdict cause.Verdict) exitStatus {
 }
 
 func wantsColor(w io.Writer) bool {
-	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	return process.IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }

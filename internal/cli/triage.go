@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"trace-triage/internal/coredump"
+	"trace-triage/internal/process"
 	"trace-triage/internal/report"
 	"trace-triage/parser/cause"
 )
@@ -35,7 +36,7 @@ func triageCommand() command {
 			out := declareReportFlags(flags)
 			return func(ctx context.Context, call *invocation) (exitStatus, error) {
 				logs := slices.Concat(call.operands, call.program)
-				if len(logs) == 0 && isTerminal(call.stdin) {
+				if len(logs) == 0 && process.IsTerminal(call.stdin) {
 					return exitTrouble, triageCommand().writeHelp(call.stderr, flags)
 				}
 				if err := out.prepare(call); err != nil {

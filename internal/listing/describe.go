@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"trace-triage/internal/signature"
 	"trace-triage/internal/words"
 	"trace-triage/parser"
@@ -174,9 +172,4 @@ func extent(op *trace.Op) string {
 	return bytes(op.Size)
 }
 
-func bytes(size int64) string {
-	if size == 1 {
-		return "1 byte"
-	}
-	return humanize.Comma(size) + " bytes"
-}
+func bytes(size int64) string { return words.Count(int(size), "byte") }

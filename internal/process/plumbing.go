@@ -119,7 +119,8 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-func isTerminal(stream io.Reader) bool {
+// IsTerminal reports whether a reader or a writer is a terminal.
+func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	if !ok {
 		return false

@@ -123,7 +123,7 @@ func Deadline(limit time.Duration) <-chan time.Time {
 // Start starts a program in a process group of its own. A program whose input
 // is the terminal stays in this process's group, since no other may read it.
 func Start(spec Spec) (*Process, error) {
-	return start(spec, isTerminal(spec.Stdin))
+	return start(spec, IsTerminal(spec.Stdin))
 }
 
 // StartPiped starts a server: it returns a pipe to the program's input, and one

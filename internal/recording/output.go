@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/term"
-
 	"trace-triage/internal/process"
 )
 
@@ -39,7 +37,7 @@ func (t *tail) String() string {
 func keepOutput(spec *process.Spec) *tail {
 	kept := new(tail)
 	tee := func(w io.Writer) io.Writer {
-		if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		if process.IsTerminal(w) {
 			return w
 		} else if w == nil {
 			return kept

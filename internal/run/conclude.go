@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"trace-triage/internal/process"
 	"trace-triage/parser/cause"
 )
@@ -118,7 +120,7 @@ func (in *investigation) differences() []string {
 			in.native.title(), first.title(), effects[0])}
 	}
 	for i, effect := range effects {
-		effects[i] = fmt.Sprintf("Compared with the %s run, under %s %s.", in.native.title(), listWords(tools[effect]), effect)
+		effects[i] = fmt.Sprintf("Compared with the %s run, under %s %s.", in.native.title(), english.WordSeries(tools[effect], "and"), effect)
 	}
 	return effects
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"trace-triage/parser/cause"
 )
 
@@ -57,9 +59,9 @@ func uncovered(tools []Tool) string {
 	}
 	gaps = append(gaps, "races in global memory or between streams", "wrong results", "code that this input does not reach")
 	if !slices.ContainsFunc(tools, Tool.isSanitizer) {
-		return "Only a fault that stops the GPU shows in this way. Not covered: small overruns and other " + listWords(gaps) + "."
+		return "Only a fault that stops the GPU shows in this way. Not covered: small overruns and other " + english.WordSeries(gaps, "and") + "."
 	}
-	return "Not covered: " + listWords(gaps) + "."
+	return "Not covered: " + english.WordSeries(gaps, "and") + "."
 }
 
 // unexplained is the diagnosis of a program that fails although no tool says why.

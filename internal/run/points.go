@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"trace-triage/internal/inputs"
 )
 
@@ -97,7 +99,7 @@ func parseAxis(text string) ([]Point, error) {
 			values = strings.Split(tuple, ":")
 		}
 		if len(values) != len(names) || slices.Contains(values, "") {
-			return nil, fmt.Errorf("%q does not give a value for %s", tuple, listWords(names))
+			return nil, fmt.Errorf("%q does not give a value for %s", tuple, english.WordSeries(names, "and"))
 		}
 		point := make(Point, len(names))
 		for i, name := range names {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"trace-triage/internal/coredump"
 	"trace-triage/internal/toolkit"
 	"trace-triage/replay"
@@ -53,15 +55,7 @@ func listTools(tools []Tool) string {
 	for i, tool := range tools {
 		names[i] = string(tool)
 	}
-	return listWords(names)
-}
-
-// listWords joins words as "a, b and c".
-func listWords(words []string) string {
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-	return strings.Join(words, "")
+	return english.WordSeries(names, "and")
 }
 
 func (t Tool) isSanitizer() bool { return sanitizerChecks[t] != "" }

@@ -33,7 +33,7 @@ func (s *search) declaredType(start trace.Pointer, size int64) signature.Scalar 
 		launch := s.Ops[group[0]].Launch
 		kernel := s.Kernels[launch.Kernel]
 		for _, pointer := range launch.Pointers {
-			n := slices.IndexFunc(kernel.Params, func(param trace.Param) bool { return int64(param.Offset) == pointer.At })
+			n := signature.IndexAt(kernel, pointer.At)
 			if n < 0 || pointer.To.Buffer != start.Buffer || pointer.To.Offset < start.Offset || pointer.To.Offset >= start.Offset+size {
 				continue
 			}

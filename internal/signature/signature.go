@@ -4,6 +4,7 @@ package signature
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -27,6 +28,11 @@ func Params(kernel trace.Kernel) []Param {
 		params = append(params, classify(declared))
 	}
 	return fit(params, kernel)
+}
+
+// IndexAt returns the index of the parameter that starts at a byte of a launch's arguments, or -1.
+func IndexAt(kernel trace.Kernel, offset int64) int {
+	return slices.IndexFunc(kernel.Params, func(param trace.Param) bool { return int64(param.Offset) == offset })
 }
 
 // ParamsInPTX is like Params, for a kernel whose name is not mangled. PTX
