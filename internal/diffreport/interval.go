@@ -3,6 +3,7 @@ package diffreport
 import (
 	"strings"
 
+	"trace-triage/internal/driverfault"
 	"trace-triage/parser/cause"
 	"trace-triage/replay/schedule"
 )
@@ -69,24 +70,13 @@ func (r *Report) markBoth(m mark, run *Run, ops ...int) {
 
 // faultCause has the line of a failed assertion too, if the program printed one.
 func faultCause(run *Run, interval *Interval) *cause.Finding {
-	finding := &cause.Finding{Kind: cause.Other, Title: interval.Error + " in kernel " + interval.Faulted.Kernel, Count: 1}
+	finding := &cause.Finding{Title: interval.Error + " in kernel " + interval.Faulted.Kernel, Count: 1}
 	if run.Outcome != nil {
 		if printed, err := cause.Diagnose(strings.NewReader(run.Outcome.Output)); err == nil && printed.Cause != nil && printed.Cause.Kind == cause.Assert {
 			finding.File, finding.Line, finding.Assertion = printed.Cause.File, printed.Cause.Line, printed.Cause.Assertion
 		}
 	}
-	if kind, known := faultKinds[interval.Error]; known {
-		finding.Kind = kind
-	}
+	finding.Kind, _ = driverfault.Kind(interval.Error) // Locate finds no other error
 	finding.OnDevice, finding.Kernel, finding.Error = finding.Kind != cause.Hardware, interval.Faulted.Kernel, interval.Error
 	return finding
-}
-
-var faultKinds = map[string]cause.Kind{
-	"CUDA_ERROR_ASSERT":               cause.Assert,
-	"CUDA_ERROR_ILLEGAL_ADDRESS":      cause.InvalidAddress,
-	"CUDA_ERROR_MISALIGNED_ADDRESS":   cause.Misaligned,
-	"CUDA_ERROR_ILLEGAL_INSTRUCTION":  cause.IllegalInstruction,
-	"CUDA_ERROR_ECC_UNCORRECTABLE":    cause.Hardware,
-	"CUDA_ERROR_NVLINK_UNCORRECTABLE": cause.Hardware,
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"trace-triage/internal/driverfault"
 	"trace-triage/internal/oracle"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
@@ -198,14 +198,8 @@ func (j *job) preferNative(ctx context.Context, found *detection) (*detection, e
 	return native, nil
 }
 
-// stickyErrors are the driver's errors that only a fault on the device causes.
-var stickyErrors = []string{
-	"ILLEGAL_ADDRESS", "MISALIGNED_ADDRESS", "INVALID_ADDRESS_SPACE", "ASSERT", "LAUNCH_FAILED",
-	"HARDWARE_STACK_ERROR", "ILLEGAL_INSTRUCTION", "INVALID_PC",
-}
-
 func isCrash(op trace.Op) bool {
-	return op.Kind == trace.Failure && slices.Contains(stickyErrors, strings.TrimPrefix(op.Detail, "CUDA_ERROR_"))
+	return op.Kind == trace.Failure && driverfault.ByKernel(op.Detail)
 }
 
 // crashed reports whether the recorded program met a fault on the device.

@@ -4,16 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"trace-triage/internal/driverfault"
 	"trace-triage/replay/trace"
 )
-
-// faults are the driver's errors that device code causes and a later call reports.
-var faults = []string{
-	"CUDA_ERROR_ASSERT", "CUDA_ERROR_CONTAINED", "CUDA_ERROR_ECC_UNCORRECTABLE", "CUDA_ERROR_HARDWARE_STACK_ERROR",
-	"CUDA_ERROR_ILLEGAL_ADDRESS", "CUDA_ERROR_ILLEGAL_INSTRUCTION", "CUDA_ERROR_INVALID_ADDRESS_SPACE",
-	"CUDA_ERROR_INVALID_PC", "CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_LAUNCH_TIMEOUT", "CUDA_ERROR_MISALIGNED_ADDRESS",
-	"CUDA_ERROR_NVLINK_UNCORRECTABLE", "CUDA_ERROR_TENSOR_MEMORY_LEAK",
-}
 
 // A FailingInterval is what one trace knows of where an asynchronous error arose.
 type FailingInterval struct {
@@ -30,7 +23,10 @@ type FailingInterval struct {
 // Locate finds the first failing interval, if the trace has an asynchronous error.
 func (o *Order) Locate() (FailingInterval, bool) {
 	ops := o.trace.Ops
-	isFault := func(op trace.Op) bool { return op.Kind == trace.Failure && slices.Contains(faults, op.Detail) }
+	isFault := func(op trace.Op) bool {
+		_, known := driverfault.Kind(op.Detail)
+		return op.Kind == trace.Failure && known
+	}
 	interval := FailingInterval{Failure: slices.IndexFunc(ops, isFault), Complete: Absent}
 	if interval.Failure == Absent {
 		return interval, false
