@@ -22,7 +22,7 @@ import (
 
 // compareRecordings records the program as it is, and once more unless a tool is the instrument.
 func (f *diffFlags) compareRecordings(ctx context.Context, call *invocation) (*diffreport.Report, error) {
-	needs := []func() (string, error){toolkit.Recorder, toolkit.Worker}
+	needs := append(toolkit.ToRecord(call.program), toolkit.Worker)
 	if f.tool() != "" {
 		needs = append(needs, toolkit.Sanitizer)
 	}

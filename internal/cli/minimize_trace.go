@@ -138,7 +138,7 @@ func describeJob(options shrink.Options) (outdir.Job, error) {
 func requireForMinimize(options *shrink.Options) error {
 	needs := []func() (string, error){toolkit.Worker}
 	if options.Trace == "" {
-		needs = append(needs, toolkit.Recorder)
+		needs = append(needs, toolkit.ToRecord(options.Program.Argv)...)
 	}
 	if slices.Contains(oracle.Tools, options.Oracle) {
 		needs = append(needs, toolkit.Sanitizer)

@@ -76,11 +76,7 @@ func checkRecording(o recording.Options) error {
 	if len(entries) > 0 && !o.Replace {
 		return fmt.Errorf("%s exists already: choose another folder with -o, or replace its recording with --force", o.Dir)
 	}
-	cupti := func() (string, error) {
-		_, err := toolkit.CUPTI(o.Program.Argv)
-		return "", err
-	}
-	if err := toolkit.Require(toolkit.Recorder, cupti); err != nil {
+	if err := toolkit.Require(toolkit.ToRecord(o.Program.Argv)...); err != nil {
 		return err
 	}
 	_, err := process.Find(o.Program.Argv[0])

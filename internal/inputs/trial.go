@@ -74,7 +74,7 @@ func (s *session) execute(ctx context.Context, c candidate) (*observation, error
 	var stdout, stderr capture
 	spec := s.spec(c, linesPath)
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Limit = s.stdin.Reader(), &stdout, &stderr, s.timeout()
-	outcome, err := process.Run(ctx, spec)
+	outcome, err := s.runProgram(ctx, spec)
 	if err != nil {
 		return nil, err
 	}

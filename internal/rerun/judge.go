@@ -19,7 +19,7 @@ type judge struct {
 }
 
 // diagnose gives the report its diagnosis. logged is that of the tool's log
-// alone, which knows what the tool does not cover.
+// alone, which knows whether the tool checked it all.
 func (j judge) diagnose(logged *cause.Diagnosis) {
 	doubt := j.doubt(logged)
 	switch {
@@ -43,6 +43,7 @@ func (j judge) diagnose(logged *cause.Diagnosis) {
 	j.stateLimits()
 }
 
+// uncovered differs from what a log leaves open, since a replay pads each buffer.
 var uncovered = map[replay.Tool]string{
 	replay.Memcheck:  "memcheck does not see races, reads of unwritten memory, or an overrun that stays inside a memory pool's block.",
 	replay.Initcheck: "initcheck sees only reads of unwritten global memory, and takes a pool's reused block as written.",

@@ -21,9 +21,6 @@ func (in *investigation) conclude() *cause.Diagnosis {
 		diagnosis.Caveats = append(diagnosis.Caveats, slices.Concat(in.poolCaveats(), in.filterCaveats())...)
 	}
 	diagnosis.Caveats = append(diagnosis.Caveats, in.differences()...)
-	if isLauncher(in.command) { // A debugger would stop in the launcher, not in a rank.
-		diagnosis.NextSteps = slices.DeleteFunc(diagnosis.NextSteps, func(step cause.Step) bool { return strings.Contains(step.Command, " --args ") })
-	}
 	return diagnosis
 }
 
@@ -61,7 +58,6 @@ func (in *investigation) fault(telling *Run) *cause.Diagnosis {
 		diagnosis.Caveats = append(diagnosis.Caveats, "Corrupt memory can cause the other tools' findings: mend the first fault, then run again.")
 	}
 	if telling.ending == cutShort && telling.Tool.isSanitizer() {
-		diagnosis.Caveats = slices.DeleteFunc(diagnosis.Caveats, func(caveat string) bool { return strings.HasPrefix(caveat, "The log ends") })
 		diagnosis.Caveats = append(diagnosis.Caveats, fmt.Sprintf("%s was stopped after its first reports, so counts and patterns cover only those.", telling.Tool))
 	}
 	if telling.Variant == noPool {

@@ -10,6 +10,7 @@ import (
 
 	"trace-triage/internal/process"
 	"trace-triage/internal/report"
+	"trace-triage/internal/sanitizer"
 	"trace-triage/parser/cause"
 )
 
@@ -74,9 +75,9 @@ func (s *session) execute(ctx context.Context, command []string, tool Tool, vari
 	}
 	run.Command = spec.String()
 
-	gate, analysis := newFloodGate(), cause.Options{Command: command}
+	gate, analysis := sanitizer.NewFloodGate(), cause.Options{Command: command, NoDebugger: isLauncher(command)}
 	if tool.isSanitizer() {
-		analysis.OnReport = gate.count
+		analysis.OnReport = gate.Count
 	}
 	analyzer := cause.NewAnalyzer(analysis)
 	log := &transcript{tool: tool, analysis: analyzer, match: s.Match, ranked: isLauncher(command), files: map[string]*logFile{}}
@@ -102,6 +103,9 @@ func (s *session) execute(ctx context.Context, command []string, tool Tool, vari
 	run.outcome = program.Stop()
 	if err := log.close(stdout, stderr); err != nil {
 		return nil, fmt.Errorf("keep the log: %w", err)
+	}
+	if run.ending == cutShort {
+		analyzer.CutOnPurpose()
 	}
 	run.printed, run.diagnosis = log.printed, analyzer.Diagnosis()
 	if tool.isSanitizer() {

@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"trace-triage/internal/coredump"
+	"trace-triage/internal/sanitizer"
 	"trace-triage/internal/toolkit"
-	"trace-triage/replay"
 )
 
 // A Tool is a way to run the program.
@@ -67,8 +67,8 @@ func (t Tool) isNative() bool { return t == Native || t == Coredump }
 func (o *Options) wrapper(tool Tool) ([]string, error) {
 	switch {
 	case tool.isSanitizer():
-		sanitizer, err := toolkit.Sanitizer()
-		return append([]string{sanitizer}, o.sanitizerArgs(tool)...), err
+		path, err := toolkit.Sanitizer()
+		return append([]string{path}, o.sanitizerArgs(tool)...), err
 	case tool == GDB:
 		debugger, err := toolkit.Debugger()
 		return append(coredump.Batch(debugger, "run", "backtrace", "info cuda kernels"), "-return-child-result", "--args"), err
@@ -78,31 +78,15 @@ func (o *Options) wrapper(tool Tool) ([]string, error) {
 }
 
 func (o *Options) sanitizerArgs(tool Tool) []string {
-	settings := [][2]string{
-		{"--tool", string(tool)},
-		// Harmless API errors would use up a limit before the fault came. A flood is cut off instead.
-		{"--print-limit", "0"},
-		// A program may load data for minutes before its first CUDA call.
-		{"--launch-timeout", "0"},
-		{"--target-processes", "all"},
-		{"--strip-paths", "no"}, // See quoteSources.
-	}
-	if tool == Memcheck {
-		settings = append(settings, [2]string{"--padding", fmt.Sprint(replay.Padding)})
-	}
-	if isLauncher(o.Command) || o.isRank() { // A rank without GPU work must not fail the job.
-		settings = append(settings, [2]string{"--require-cuda-init", "no"})
+	settings := append(sanitizer.Settings(string(tool)), sanitizer.Setting{Option: "--strip-paths", Value: "no"}) // See quoteSources.
+	// A rank without GPU work must not fail the job.
+	if isLauncher(o.Command) || o.isRank() {
+		settings = append(settings, sanitizer.Setting{Option: "--require-cuda-init", Value: "no"})
 	}
 	if o.Suppressions != "" {
-		settings = append(settings, [2]string{"--suppressions", o.Suppressions})
+		settings = append(settings, sanitizer.Setting{Option: "--suppressions", Value: o.Suppressions})
 	}
-	var args []string
-	for _, setting := range settings {
-		// The sanitizer refuses an option that is given twice: the user's wins.
-		if !slices.ContainsFunc(o.SanitizerArgs, func(arg string) bool { return arg == setting[0] || strings.HasPrefix(arg, setting[0]+"=") }) {
-			args = append(args, setting[:]...)
-		}
-	}
+	args := sanitizer.Args(settings, o.SanitizerArgs...)
 	for _, filter := range o.Kernels {
 		args = append(args, "--kernel-name", kernelFilter(filter))
 	}

@@ -6,44 +6,16 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"trace-triage/internal/coredump"
 	"trace-triage/internal/process"
+	"trace-triage/internal/sanitizer"
 	"trace-triage/internal/toolkit"
-	"trace-triage/parser/cause"
 )
 
-// A sanitizer makes only a few thousand reports a second, and a bad launch can
-// owe millions. The first ones say all that there is to know.
-const (
-	enoughReports = 1000
-	// afterFinding is how long a run may go on after its first device fault.
-	afterFinding = 10 * time.Second
-)
-
-// A floodGate says when a sanitizer has reported enough.
-type floodGate struct {
-	reports       atomic.Int64
-	first, enough chan struct{}
-}
-
-func newFloodGate() *floodGate {
-	return &floodGate{first: make(chan struct{}), enough: make(chan struct{})}
-}
-
-func (g *floodGate) count(finding *cause.Finding) {
-	if !finding.OnDevice {
-		return
-	}
-	switch g.reports.Add(1) {
-	case 1:
-		close(g.first)
-	case enoughReports:
-		close(g.enough)
-	}
-}
+// afterFinding is how long a run may go on after its first device fault.
+const afterFinding = 10 * time.Second
 
 // An ending says why a run ended.
 type ending int
@@ -56,8 +28,8 @@ const (
 )
 
 // watch waits until the program ends or should be stopped. Meanwhile it notes the libraries in use.
-func (s *session) watch(ctx context.Context, program *process.Process, gate *floodGate, dumps coredump.Folder) ending {
-	started, limit, first := time.Now(), process.Deadline(s.Timeout), gate.first
+func (s *session) watch(ctx context.Context, program *process.Process, gate *sanitizer.FloodGate, dumps coredump.Folder) ending {
+	started, limit, first := time.Now(), process.Deadline(s.Timeout), gate.First
 	var patience <-chan time.Time
 	for {
 		// Libraries load early in a short run, and at any time in a long one.
@@ -76,7 +48,7 @@ func (s *session) watch(ctx context.Context, program *process.Process, gate *flo
 			first, patience = nil, time.After(afterFinding)
 		case <-patience:
 			return cutShort
-		case <-gate.enough:
+		case <-gate.Enough:
 			return cutShort
 		case <-look:
 			members := program.Members()

@@ -140,6 +140,14 @@ func Require(finders ...func() (string, error)) error {
 	return fmt.Errorf("this command lacks several things:\n  %s", strings.ReplaceAll(err.Error(), "\n", "\n  "))
 }
 
+// ToRecord lists what recording a command needs, for [Require].
+func ToRecord(command []string) []func() (string, error) {
+	return []func() (string, error){Recorder, func() (string, error) {
+		_, err := CUPTI(command)
+		return "", err
+	}}
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

@@ -206,7 +206,7 @@ func (e *evidence) faultCaveats(t *tally) (caveats []string) {
 	add(e.dropped > 0, "Only the first %d sites of each kind are kept; %s at other sites went unlisted.", MaxFindings, count(e.dropped, "report"))
 	add(e.sticky.Name != "" && !t.OnDevice && t.Kind != Hardware, "A kernel also failed (%s), and the log does not say which. This finding need not be why.", e.sticky.Name)
 	add(t.Kind == APIError && slices.Contains(e.failures, "SIGSEGV"), "The program then crashed on the host, with SIGSEGV.")
-	add(e.cut > 0 && e.finished == 0 && len(e.failures) == 0, "The log ends before the tool's summary, so there may be more.")
+	add(e.cut > 0 && !e.cutOnPurpose && e.finished == 0 && len(e.failures) == 0, "The log ends before the tool's summary, so there may be more.")
 	if clean := slices.DeleteFunc(slices.Clone(e.cleanRanks), func(rank string) bool { return slices.Contains(e.failedRanks, rank) }); len(t.Ranks) > 0 && len(clean) > 0 {
 		t.Notes = append(t.Notes, fmt.Sprintf("The tool found nothing in %s.", RankList(clean)))
 	}

@@ -17,8 +17,9 @@ const (
 
 // evidence is all that the logs have shown so far.
 type evidence struct {
-	options Options
-	inputs  []*input
+	options      Options
+	cutOnPurpose bool
+	inputs       []*input
 
 	tallies    []*tally
 	byIdentity map[identity]*tally

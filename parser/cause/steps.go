@@ -92,7 +92,7 @@ func (e *evidence) faultSteps(t *tally) (steps []Step) {
 	case t.errorKind == parser.Setup:
 		return []Step{{"see the GPU, its driver and its free memory", "nvidia-smi --query-gpu=name,compute_cap,driver_version,memory.free --format=csv"}}
 	case t.Kind == APIError:
-		return []Step{{"stop at the failing call", e.command("cuda-gdb", "-ex", "set cuda api_failures stop", "-ex", "run", "-ex", "backtrace", "--args")}}
+		return e.debuggerSteps("stop at the failing call", "set cuda api_failures stop", "run", "backtrace")
 	case t.Tool == toolDriver:
 		return e.echoSteps()
 	case !t.OnDevice:
@@ -108,10 +108,20 @@ func (e *evidence) faultSteps(t *tally) (steps []Step) {
 	}
 	steps = append(steps, Step{"shrink it to a small program", e.command("trace-triage", "minimize", "--")})
 	if breakpoint := t.breakpoint(); breakpoint != "" {
-		steps = append(steps, Step{"stop in that thread (build with -G)",
-			e.command("cuda-gdb", "-ex", "set breakpoint pending on", "-ex", breakpoint, "-ex", "run", "--args")})
+		steps = append(steps, e.debuggerSteps("stop in that thread (build with -G)", "set breakpoint pending on", breakpoint, "run")...)
 	}
 	return steps
+}
+
+func (e *evidence) debuggerSteps(why string, commands ...string) []Step {
+	if e.options.NoDebugger {
+		return nil
+	}
+	words := []string{"cuda-gdb"}
+	for _, command := range commands {
+		words = append(words, "-ex", command)
+	}
+	return []Step{{why, e.command(append(words, "--args")...)}}
 }
 
 func (t *tally) breakpoint() string {
