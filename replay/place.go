@@ -77,7 +77,12 @@ func (l locator) place(fault *Fault, suspects []int) {
 	}
 	fault.Buffer, fault.Offset = best.Buffer, best.Offset
 	switch {
+	case len(suspects) == 0:
+		return
 	case fault.Buffer == 0:
+		if stored := l.throughStoredPointer(fault, unplaced, suspects[len(suspects)-1]); stored != "" {
+			fault.Notes = append(fault.Notes, stored)
+		}
 		return
 	case fault.Kind == cause.InvalidAddress && l.freedBefore(fault.Buffer, suspects[len(suspects)-1]):
 		fault.Side = Freed
@@ -99,16 +104,25 @@ func (l locator) doubt(fault *Fault, chosen, rival placing, launch int) string {
 	if !fault.OnDevice || fault.Side != Before && fault.Side != After {
 		return ""
 	}
-	// A trace shows no pointer that a kernel stored, so any buffer that one had may be the target.
+	if stored := l.throughStoredPointer(fault, chosen, launch); stored != "" || rival.Buffer == 0 {
+		return stored
+	}
+	return fmt.Sprintf("The address also lies %s bytes before %v, so it may be a negative index into that.", humanize.Comma(rival.outside), rival.Buffer)
+}
+
+// throughStoredPointer names a buffer that fits the address far better than the
+// chosen one. A trace shows no pointer that a kernel stored, so any buffer that
+// an earlier kernel had may be the target.
+func (l locator) throughStoredPointer(fault *Fault, chosen placing, launch int) string {
 	earlier := slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.reach[:launch]...))))
 	other, _ := l.choose(uint64(*fault.Address), targets{buffers: earlier})
 	switch {
-	case other.outside < chosen.outside/decisiveRatio && l.freedBefore(other.Buffer, launch):
+	case !fault.OnDevice || fault.Kind != cause.InvalidAddress || other.outside >= chosen.outside/decisiveRatio:
+		return ""
+	case other.outside == 0 && l.freedBefore(other.Buffer, launch):
 		return fmt.Sprintf("The address is also %v, which was freed before the launch: a use after free, if a kernel stored a pointer to that.", other.Pointer)
-	case other.outside < chosen.outside/decisiveRatio && !slices.Contains(l.reach[launch], other.Buffer):
+	case other.outside > 0 && !slices.Contains(l.reach[launch], other.Buffer):
 		return fmt.Sprintf("The address is also %v, just outside that buffer, which is the target if a kernel stored a pointer to it.", other.Pointer)
-	case rival.Buffer != 0:
-		return fmt.Sprintf("The address also lies %s bytes before %v, so it may be a negative index into that.", humanize.Comma(rival.outside), rival.Buffer)
 	default:
 		return ""
 	}

@@ -51,7 +51,14 @@ func TestAnAccessBetweenTwoBuffers(t *testing.T) {
 
 // The second launch is given only buf1, in which the first may have stored a pointer to buf2.
 func TestAnAccessThroughAStoredPointer(t *testing.T) {
-	const start, size, gap = 1 << 32, 4000, 640
+	for _, gap := range []uint64{640, 1 << 30} { // too far for an overrun of buf1
+		testStoredPointer(t, gap)
+	}
+}
+
+func testStoredPointer(t *testing.T, gap uint64) {
+	t.Helper()
+	const start, size = 1 << 32, 4000
 	launch := func(id trace.OpID, buffers ...trace.BufferID) trace.Op {
 		op := trace.Op{ID: id, Kind: trace.Launch, Launch: &trace.KernelLaunch{Kernel: 1}}
 		for i, buffer := range buffers {

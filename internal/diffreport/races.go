@@ -66,7 +66,7 @@ func (r *Report) AddProof(p *proof.Proof) {
 			words.Count(len(p.Varies), "result"), r.Proof.Varies)
 	}
 	if r.Proof.Faithful != nil && !*r.Proof.Faithful {
-		r.Caveatf("The serialised replay did not read back what the instrumented run did. The host may have acted on a wrong result, or the replay is not faithful.")
+		r.Caveatf("The serialised replay did not read back what the instrumented run did. That run may still race, as the branches of a graph do. Otherwise the host acted on a wrong result, or the replay is not faithful.")
 	}
 	if p.Hung {
 		r.Caveatf("A replay in another order did not end, as when kernels spin on each other's flags. After that the streams only ran freely.")

@@ -111,7 +111,7 @@ type Fault struct {
 }
 
 // An Identity is what makes two faults the same failure. It leaves out the
-// address, the instruction, the thread and the block.
+// exact address, the instruction, the thread and the block.
 type Identity struct {
 	Kind   cause.Kind
 	Kernel string
@@ -119,13 +119,15 @@ type Identity struct {
 	Access parser.Access
 	Buffer trace.BufferID
 	Side   replay.Side
+	// Null tells a pointer that became zero with the dropped data from a stale or stray one.
+	Null bool
 	// Detail tells apart failures that have no site: a driver's error, or NaN from Inf.
 	Detail string
 }
 
 // Identity returns the failure that f is a case of.
 func (f Fault) Identity() Identity {
-	id := Identity{Kind: f.Kind, Kernel: f.Kernel, Site: f.Function, Access: f.Access, Buffer: f.Buffer, Side: f.Side}
+	id := Identity{Kind: f.Kind, Kernel: f.Kernel, Site: f.Function, Access: f.Access, Buffer: f.Buffer, Side: f.Side, Null: f.throughNull()}
 	if f.File == "" {
 		id.Detail = f.Error
 	} else {
@@ -138,4 +140,11 @@ func (f Fault) Identity() Identity {
 		id.Access = "" // a tool may name either side first
 	}
 	return id
+}
+
+// throughNull reports whether every access was to null plus an offset.
+func (f Fault) throughNull() bool {
+	const lowestAllocation = 1 << 20
+	return f.Kind == cause.InvalidAddress && f.Address != nil && f.Space != parser.Shared && f.Space != parser.Local &&
+		!slices.ContainsFunc(f.Samples, func(s cause.Sample) bool { return s.Address >= lowestAllocation })
 }

@@ -72,6 +72,14 @@ var (
 			t.Store(7, pointer(1), int(next), 1)
 		}
 	})
+	// keep stores a pointer, and follow writes through it.
+	keep = kernel("keep", "PPiS_", func(t *fakegpu.Thread, _ int) {
+		t.Store(18, t.Arg(0), 0, int32(t.Arg(1)))
+		t.Store(18, t.Arg(0), 1, int32(t.Arg(1)>>32))
+	})
+	follow = kernel("follow", "PPi", func(t *fakegpu.Thread, i int) {
+		t.Store(19, int(uint32(t.Load(18, t.Arg(0), 0)))|int(t.Load(18, t.Arg(0), 1))<<32, i, 1)
+	})
 	// compact appends to a list for each non-zero input, with a counter.
 	compact = kernel("compact", "PiS_PKi", func(t *fakegpu.Thread, i int) {
 		if t.Load(16, t.Arg(2), i) != 0 {

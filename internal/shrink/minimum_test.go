@@ -1,6 +1,7 @@
 package shrink
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -220,4 +221,24 @@ func TestKeepsPointersAndGivesUpOnData(t *testing.T) {
 		p.Add(trace.Op{Kind: trace.Upload, Dst: fields, Size: 16, Data: &trace.Data{Pointers: []trace.Relocation{{At: 0, To: flags}, {At: 8, To: list}}}})
 		p.Launch(bank, 4, many/4, fields)
 	}, cause.InvalidAddress, "bank", 4, many, "gave up on the data of buf1"}.check(t)
+}
+
+// Whatever wrote a bad pointer must stay, or the kernel fails at the same line on a null one.
+func TestABadPointerDoesNotBecomeNull(t *testing.T) {
+	const hostAddress = 0x55d0_0000_1000
+	checkAll(t, map[string]minimum{
+		"stored by a kernel": {func(p program) {
+			slot := p.Alloc(2)
+			p.Launch(keep, 1, 1, slot, hostAddress)
+			p.Launch(follow, 1, 1, slot)
+		}, cause.InvalidAddress, "keep follow", 2, 0, ""},
+	})
+	r := newRun(t, func(p program) {
+		slot := p.Alloc(2)
+		p.Upload(slot, []int32{hostAddress & math.MaxInt32, hostAddress >> 32})
+		p.Launch(follow, 1, 1, slot)
+	})
+	if result := r.minimize(); result.Cause == nil || *result.Cause.Address>>32 != hostAddress>>32 {
+		t.Errorf("an uploaded pointer became %+v", result.Cause)
+	}
 }

@@ -70,6 +70,7 @@ func (e *evidence) locate(t *tally, stack []parser.Frame) {
 		t.Signature, _, _ = strings.Cut(rest, "] ")
 		t.Kernel = e.names.bare(t.Signature)
 	}
+	t.inLibrary = site == nil && fallback != nil
 	if site = cmp.Or(site, fallback); site != nil {
 		t.File, t.Line = site.File, site.Line
 		if name := e.names.bare(site.Function); !isInternal(site.Function, name) {
@@ -139,13 +140,29 @@ var (
 // functorOf picks the first of a launcher's template arguments that names real work.
 func functorOf(signature string) string {
 	text := strings.NewReplacer("(anonymous namespace)::", "", "<unnamed>::", "").Replace(parser.Demangle(signature))
-	_, arguments, _ := strings.Cut(text, "<")
-	for _, name := range qualifiedName.FindAllString(arguments, 64) {
+	for _, name := range qualifiedName.FindAllString(templateArguments(text), 64) {
 		if !plumbing.MatchString(name) {
 			return strings.TrimPrefix(name, "at::native::")
 		}
 	}
 	return ""
+}
+
+// templateArguments leaves out the parameters, whose types are the launcher's own.
+func templateArguments(signature string) string {
+	_, arguments, _ := strings.Cut(signature, "<")
+	depth := 1
+	for i, c := range arguments {
+		if c == '<' {
+			depth++
+		} else if c == '>' {
+			depth--
+		}
+		if depth == 0 && strings.HasPrefix(arguments[i:], ">(") {
+			return arguments[:i]
+		}
+	}
+	return arguments
 }
 
 var (

@@ -102,6 +102,8 @@ func (e *evidence) faultSteps(t *tally) (steps []Step) {
 		steps = append(steps, Step{"read the line and the thread from the core file", shellescape.QuoteCommand([]string{"trace-triage", e.cores[0]})})
 	} else if t.File == "" && t.Kernel != "" {
 		steps = append(steps, Step{Why: "add -lineinfo to the nvcc flags and run it again, to get the line"})
+	} else if t.inLibrary && t.Caller != nil && t.Caller.File == "" {
+		steps = append(steps, Step{Why: "that line is in the toolkit's headers: add -g to the nvcc flags, to get the line of your own call"})
 	}
 	if t.Address == nil && isMemoryFault(t.Kind) && plainWord.MatchString(t.Kernel) {
 		steps = append(steps, Step{"get the address and the exact thread", e.command("compute-sanitizer", "--kernel-name", "kns="+t.Kernel)})

@@ -100,9 +100,17 @@ func (c *Comparison) Counterparts() (inB, inA []int) {
 func (c *Comparison) Reordered(limit int) (added, removed []Pair) {
 	inB, inA := c.Counterparts()
 	orderedOnlyBy := func(strict, loose *Order, across []int) (pairs []Pair) {
-		for pair := range loose.Unordered() {
+		isOrdered := func(pair Pair) bool {
 			x, y := across[pair.First], across[pair.Second]
-			if x != Absent && y != Absent && strict.Before(min(x, y), max(x, y)) {
+			return x != Absent && y != Absent && strict.Before(min(x, y), max(x, y))
+		}
+		launches := lastLaunches(loose.trace)
+		for pair := range loose.Unordered() {
+			// A wait after each launch leaves a copy unordered, but not the launch before it.
+			if launch := launches[pair.First]; !isOrdered(pair) && launch != Absent && !loose.Before(launch, pair.Second) {
+				pair.First = launch
+			}
+			if isOrdered(pair) {
 				if pairs = append(pairs, pair); len(pairs) == limit {
 					break
 				}
@@ -116,6 +124,22 @@ func (c *Comparison) Reordered(limit int) (added, removed []Pair) {
 		removed[i] = Pair{min(x, y), max(x, y)}
 	}
 	return orderedOnlyBy(c.b.order, c.a.order, inB), removed
+}
+
+// lastLaunches gives, for each operation, the latest launch of its stream so far, or Absent.
+func lastLaunches(t *trace.Trace) []int {
+	launches, latest := make([]int, len(t.Ops)), map[trace.StreamID]int{}
+	for i := range t.Ops {
+		if t.Ops[i].Launch != nil {
+			latest[t.Ops[i].Stream] = i
+		}
+		if launch, known := latest[t.Ops[i].Stream]; known {
+			launches[i] = launch
+		} else {
+			launches[i] = Absent
+		}
+	}
+	return launches
 }
 
 func compare(a, b *side, byThread bool) *Comparison {

@@ -274,3 +274,20 @@ func BenchmarkCompare100000LaunchesWithSyncs(b *testing.B) {
 		})
 	}
 }
+
+func TestAddedOrderIsFoundBehindWorkThatIsNotWaitedFor(t *testing.T) {
+	for fills := range 3 {
+		b := newBuilder(t)
+		first, second, buffer := b.stream(true), b.stream(true), trace.Pointer{Buffer: b.alloc(64)}
+		b.launch(first, "produce", buffer)
+		for range fills {
+			b.add(trace.Op{Kind: trace.Memset, Stream: first, Dst: buffer, Size: 64, Fill: []byte{0}})
+		}
+		b.launch(second, "consume", buffer)
+		racy := b.valid()
+		added, _ := Compare(racy, withSyncs(racy, trace.Op{Kind: trace.SyncDevice, Added: true})).Reordered(10)
+		if launches := launchesOf(racy); !slices.Equal(added, []Pair{{launches[0], launches[1]}}) {
+			t.Errorf("behind %d fills, the order of %v was added", fills, added)
+		}
+	}
+}
