@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"trace-triage/internal/diffreport"
+	"trace-triage/internal/oracle"
 	"trace-triage/internal/process"
 	"trace-triage/internal/recording"
 	"trace-triage/parser/cause"
@@ -120,7 +121,7 @@ func (f *diffFlags) compare(ctx context.Context, call *invocation) (*diffreport.
 	}
 	answer := diffreport.Compare(runs[0], runs[1])
 	if f.prove {
-		return answer, f.proveWaits(ctx, call, answer)
+		return answer, f.settleByReplay(ctx, call, answer)
 	}
 	return answer, nil
 }
@@ -140,6 +141,8 @@ func (f *diffFlags) suggest(answer *diffreport.Report, call *invocation) {
 		next("diagnose the fault", "replay", "--tool", f.instrument, subject[0])
 	case answer.Tool != nil && answer.Tool.BlamesSchedule() && len(answer.A.Command) > 0:
 		next("find the missing wait", append([]string{"diff", "--"}, answer.A.Command...)...)
+	case len(answer.Confirmed) > 0: // Left to choose, minimize would take any sanitizer's finding first.
+		next("shrink it to a small program", append([]string{"minimize", "--tool", oracle.Schedule}, subject...)...)
 	case answer.Tool == nil && answer.Cause != nil:
 		next("shrink it to a small program", append([]string{"minimize"}, subject...)...)
 	case answer.SuspectCount > 0 && answer.Proof == nil:

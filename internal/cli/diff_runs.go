@@ -72,7 +72,7 @@ func (f *diffFlags) compareRecordings(ctx context.Context, call *invocation) (*d
 		}
 		compare = func(i int) (*diffreport.Report, error) {
 			answer := diffreport.Compare(originals[i], instrumented[i])
-			return answer, f.proveWaits(ctx, call, answer)
+			return answer, f.settleByReplay(ctx, call, answer)
 		}
 	}
 	answer, err := mostTelling(len(originals), compare)
@@ -116,7 +116,8 @@ func mostTelling(processes int, compare func(int) (*diffreport.Report, error)) (
 	return best, nil
 }
 
-func (f *diffFlags) proveWaits(ctx context.Context, call *invocation, answer *diffreport.Report) error {
+// settleByReplay decides what the traces leave open: the launch that faulted, and the missing waits.
+func (f *diffFlags) settleByReplay(ctx context.Context, call *invocation, answer *diffreport.Report) error {
 	runner, err := replay.NewRunner(replay.Options{TimeLimit: f.timeout})
 	if err != nil {
 		return err
@@ -124,6 +125,15 @@ func (f *diffFlags) proveWaits(ctx context.Context, call *invocation, answer *di
 	defer runner.Close()
 	line := progress.Start(call.stderr)
 	defer line.Close()
+	if unlocated := answer.Unlocated(); unlocated != nil {
+		line.Set("looking for the launch that faulted")
+		result, err := runner.Run(ctx, unlocated, replay.Trial{Serial: true, StopAtFault: true})
+		if err != nil && !errors.Is(err, replay.ErrCannotRun) {
+			return err
+		} else if err == nil && len(result.Faults) > 0 {
+			answer.AddReplayedFault(result.Faults[0])
+		}
+	}
 	found, err := proof.FindMissingWaits(ctx, counted(line, "looking for missing waits", proof.On(runner)), answer.Subject().Trace())
 	if errors.Is(err, replay.ErrCannotRun) {
 		found, err = &proof.Proof{Verdict: proof.Undecided, Reason: err.Error()}, nil

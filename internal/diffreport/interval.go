@@ -1,11 +1,14 @@
 package diffreport
 
 import (
+	"slices"
 	"strings"
 
 	"trace-triage/internal/driverfault"
 	"trace-triage/parser/cause"
+	"trace-triage/replay"
 	"trace-triage/replay/schedule"
+	"trace-triage/replay/trace"
 )
 
 // locate takes the culprit from the run with the narrowest failing interval, and
@@ -30,7 +33,7 @@ func (r *Report) locate(orders map[*Run]*schedule.Order) {
 		return
 	}
 	found := intervals[narrow]
-	r.Interval = &Interval{Error: narrow.trace.Ops[found.Failure].Detail, Run: narrow.Name, PendingCount: len(found.Pending)}
+	r.Interval = &Interval{Error: narrow.trace.Ops[found.Failure].Detail, Run: narrow.Name, PendingCount: len(found.Pending), run: narrow, pending: found.Pending}
 	if found.Complete != schedule.Absent {
 		r.Interval.LastComplete = new(narrow.op(found.Complete))
 	}
@@ -45,9 +48,34 @@ func (r *Report) locate(orders map[*Run]*schedule.Order) {
 		r.Interval.Pending = listed(found.Pending, narrow.op)
 		return
 	}
-	r.Interval.Faulted = new(narrow.op(found.Pending[0]))
-	r.markBoth(culprit, narrow, found.Pending[0])
-	r.Cause = faultCause(narrow, r.Interval)
+	r.blame(found.Pending[0])
+}
+
+func (r *Report) blame(launch int) {
+	run := r.Interval.run
+	r.Interval.Faulted = new(run.op(launch))
+	r.markBoth(culprit, run, launch)
+	r.Cause = faultCause(run, r.Interval)
+}
+
+// Unlocated returns the trace in which any of several launches may have faulted, or nil.
+func (r *Report) Unlocated() *trace.Trace {
+	if r.Interval == nil || r.Interval.PendingCount < 2 {
+		return nil
+	}
+	return r.Interval.run.trace
+}
+
+// AddReplayedFault takes the first fault of a serial replay of [Report.Unlocated]
+// for the program's, if it is of the same kind and in one of those launches.
+func (r *Report) AddReplayedFault(fault replay.Fault) {
+	in := r.Interval
+	at := slices.IndexFunc(in.pending, func(i int) bool { return in.run.trace.Ops[i].ID == fault.Op })
+	if kind, _ := driverfault.Kind(in.Error); at >= 0 && fault.Kind == kind {
+		in.ByReplay = true
+		r.blame(in.pending[at])
+		r.conclude()
+	}
 }
 
 // opposite returns the other run, and where it has each operation of this one.

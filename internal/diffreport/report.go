@@ -115,7 +115,9 @@ type Interval struct {
 	// Run names the trace that narrows it down best.
 	Run          string `json:"run"`
 	LastComplete *Op    `json:"last_complete,omitempty"`
-	// Faulted is set if only one launch can have. Otherwise one of Pending did.
+	// Faulted is set if only one launch can have, or if a replay showed which
+	// (ByReplay). Otherwise one of Pending did.
+	ByReplay     bool `json:"by_replay,omitempty"`
 	Faulted      *Op  `json:"faulted,omitempty"`
 	Pending      []Op `json:"pending,omitempty"`
 	PendingCount int  `json:"pending_count"`
@@ -124,6 +126,9 @@ type Interval struct {
 	ReportedBy   *Op    `json:"reported_by,omitempty"`
 	ReportedIn   string `json:"reported_in,omitempty"`
 	LaunchesMade int    `json:"launches_made,omitempty"`
+
+	run     *Run
+	pending []int
 }
 
 // A Race is two unordered operations and the memory that they share.

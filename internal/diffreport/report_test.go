@@ -10,6 +10,8 @@ import (
 
 	"trace-triage/internal/fakegpu"
 	"trace-triage/internal/proof"
+	"trace-triage/parser/cause"
+	"trace-triage/replay"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
 )
@@ -193,5 +195,51 @@ func benchmarkDiff(b *testing.B, record func(synced bool) *trace.Trace) {
 		if inB, _ := r.comparison.Counterparts(); slices.Contains(inB, schedule.Absent) {
 			b.Fatal("a false deletion")
 		}
+	}
+}
+
+// crash is three launches that no wait parts, as in a graph, and the failure of a later call.
+func crash(tb testing.TB, instrument string) *Run {
+	p := fakegpu.NewProgram(tb)
+	for _, kernel := range []string{"before", "wild", "after"} {
+		p.Launch(kernel, 1, 1, p.Alloc(1))
+	}
+	p.Add(trace.Op{Kind: trace.Failure, Call: "cuCtxSynchronize", Detail: "CUDA_ERROR_ILLEGAL_ADDRESS"})
+	t := p.Trace()
+	t.Header.Instrument = instrument
+	t.Outcome = &trace.Outcome{ExitStatus: 1, Output: "RuntimeError: CUDA error: an illegal memory access\nCompile with X to see more.\n"}
+	return NewRun("run "+instrument, t)
+}
+
+func TestAReplayNamesOneOfSeveralLaunchesOnlyForTheSameFault(t *testing.T) {
+	for _, c := range []struct {
+		op   trace.OpID
+		kind cause.Kind
+		want string
+	}{
+		{4, cause.InvalidAddress, "CUDA_ERROR_ILLEGAL_ADDRESS in kernel wild\n"},
+		{4, cause.Assert, "CUDA_ERROR_ILLEGAL_ADDRESS in one of 3 launches\n"},
+		{0, cause.InvalidAddress, "CUDA_ERROR_ILLEGAL_ADDRESS in one of 3 launches\n"},
+	} {
+		r := Compare(crash(t, ""), crash(t, "sync"))
+		r.AddReplayedFault(replay.Fault{Op: c.op, Finding: &cause.Finding{Kind: c.kind}})
+		text := textOf(t, r)
+		if !strings.HasPrefix(text, c.want) || strings.Contains(text, "as a replay showed") != (r.Cause != nil) {
+			t.Errorf("%s in operation %d: want %q, got:\n%s", c.kind, c.op, c.want, text)
+		}
+		if !strings.Contains(text, "exit status 1: RuntimeError") {
+			t.Errorf("the outcome lacks the error:\n%s", text)
+		}
+	}
+}
+
+func TestALongDiffKeepsItsEnd(t *testing.T) {
+	p := fakegpu.NewProgram(t)
+	for i := range 500 {
+		p.Launch(fmt.Sprint("kernel", i), 1, 1)
+	}
+	text := textOf(t, Compare(NewRun("all", p.Trace()), NewRun("none", fakegpu.NewProgram(t).Trace())))
+	if !strings.Contains(text, "-kernel0 ") || !strings.Contains(text, "-kernel499 ") || strings.Contains(text, "-kernel250 ") {
+		t.Errorf("got:\n%s", text)
 	}
 }

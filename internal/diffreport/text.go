@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"trace-triage/internal/errortext"
 	"trace-triage/internal/proof"
 	"trace-triage/internal/report"
 	"trace-triage/internal/words"
@@ -193,6 +194,9 @@ func (r *Report) describeInterval(p *prose) {
 	default:
 		p.linef("  faulted        one of %s, from %v on", words.Count(in.PendingCount, "launch"), in.Pending[0])
 	}
+	if in.ByReplay {
+		p.linef("                 as a replay showed; the recording leaves %s open", words.Count(in.PendingCount, "launch"))
+	}
 	if in.ReportedBy != nil {
 		p.linef("  reported by    %s, in %s after launch %d", in.ReportedBy.withSite(), in.ReportedIn, in.LaunchesMade)
 	}
@@ -208,7 +212,7 @@ func (r *Report) describeOutcomes(p *prose) {
 	}
 }
 
-// ending is the exit status and the last line that the program printed.
+// ending is the exit status, and the program's error or else its last line.
 func (r *Run) ending() string {
 	if r.Outcome == nil {
 		return "its end was not recorded"
@@ -217,8 +221,13 @@ func (r *Run) ending() string {
 	if r.Outcome.Signal != "" {
 		ending = "signal " + r.Outcome.Signal
 	}
-	if output := strings.TrimSpace(r.Outcome.Output); output != "" {
-		ending += fmt.Sprintf(": %.160s", output[strings.LastIndexByte(output, '\n')+1:])
+	output := strings.TrimSpace(r.Outcome.Output)
+	said := output[strings.LastIndexByte(output, '\n')+1:]
+	if r.Outcome.ExitStatus != 0 || r.Outcome.Signal != "" {
+		said = errortext.Of(nil, []byte(output), false)
+	}
+	if said != "" {
+		ending += fmt.Sprintf(": %.160s", said)
 	}
 	return ending
 }

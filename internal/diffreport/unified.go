@@ -14,14 +14,16 @@ import (
 
 const (
 	contextRows = 2
-	// maxLaneLines and maxLines bound a diff that is not asked for in full.
-	maxLaneLines, maxLines = 60, 300
+	// These bound a diff that is not asked for in full. A lane keeps its end, where a failure is.
+	laneHead, laneTail, maxLines = 40, 20, 300
 )
 
 // An entry is a row of a lane that the diff shows, or a run of equal rows that it does not.
 type entry struct {
 	row     schedule.Row
 	skipped int
+	// note is set instead where the entry only says what is left out.
+	note string
 	// step is what the entries of a loop's turns have in common.
 	step string
 }
@@ -99,23 +101,27 @@ func (r *Report) hunk(entries []entry, full bool) []string {
 	for i, e := range entries {
 		keys[i] = maphash.String(seed, e.step) + uint64(e.skipped)
 	}
-	var lines []string
+	var folded []entry
 	for _, loop := range listing.Fold(keys) {
-		for _, e := range entries[loop.Start:][:loop.Period] {
-			if !full && len(lines) >= maxLaneLines {
-				return append(lines, " ... --full shows the rest of this stream")
-			}
-			lines = append(lines, r.lines(e)...)
-		}
+		folded = append(folded, entries[loop.Start:][:loop.Period]...)
 		if loop.Rounds > 1 {
-			lines = append(lines, fmt.Sprintf(" ... %s like the last %s", words.Count(loop.Rounds-1, "more round"), words.Count(loop.Period, "step")))
+			folded = append(folded, entry{note: words.Count(loop.Rounds-1, "more round") + " like the last " + words.Count(loop.Period, "step")})
 		}
+	}
+	if !full && len(folded) > laneHead+laneTail {
+		folded = slices.Replace(folded, laneHead, len(folded)-laneTail, entry{note: "--full shows the middle of this stream"})
+	}
+	var lines []string
+	for _, e := range folded {
+		lines = append(lines, r.lines(e)...)
 	}
 	return lines
 }
 
 func (r *Report) lines(e entry) []string {
 	switch row := e.row; {
+	case e.note != "":
+		return []string{" ... " + e.note}
 	case e.skipped > 0:
 		return []string{" ... " + words.Count(e.skipped, "equal operation")}
 	case row.A == schedule.Absent:

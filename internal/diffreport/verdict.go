@@ -42,6 +42,8 @@ func (r *Report) difference() string {
 		return "the results differ, first in the " + r.ReadBack.Op.String()
 	case r.outcomesDiffer():
 		return "the two runs end differently"
+	case r.Unlocated() != nil && r.instrumented():
+		return fmt.Sprintf("%s in one of %s", r.Interval.Error, words.Count(r.Interval.PendingCount, "launch"))
 	case differences > 0:
 		return "the traces differ in " + words.Count(differences, "operation")
 	default:

@@ -147,3 +147,10 @@ func TestDiffOfTwoRunsWithThreads(t *testing.T) {
 func TestDiffOfTwoRunsOfPyTorch(t *testing.T) {
 	expectTwoRunsTheSame(t, python(t, "torch_streams.py", "torch")...)
 }
+
+func TestDiffBlamesALaunchInsideAGraph(t *testing.T) {
+	answer := diffAnswer(t, 1, "--", program(t, "graph_overrun"), "far")
+	if kernel := blamed(t, answer); kernel != "shift_left" || !answer.Interval.ByReplay {
+		t.Errorf("it blames %s: %+v", kernel, answer.Interval)
+	}
+}

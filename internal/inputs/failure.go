@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"trace-triage/internal/errortext"
 	"trace-triage/minimize"
 	"trace-triage/parser/cause"
 )
@@ -120,7 +121,7 @@ func (j *judge) cause(o *observation) *cause.Finding {
 			return o.diagnosis.Cause
 		}
 		matched := j.matched(o)
-		f.Error = string(matched[:min(len(matched), maxLineLength)])
+		f.Error = string(matched[:min(len(matched), errortext.MaxLine)])
 		f.Title = fmt.Sprintf("the output holds %q", f.Error)
 	}
 	cause.NewDiagnosis(cause.Fault, "").SetCause(f) // for its fingerprint

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"syscall"
 
+	"trace-triage/internal/errortext"
 	"trace-triage/internal/process"
 	"trace-triage/internal/report"
 	"trace-triage/parser/cause"
@@ -20,7 +21,7 @@ type observation struct {
 }
 
 func observe(outcome process.Outcome, stdout, stderr []byte) (*observation, error) {
-	o := &observation{outcome: outcome, log: slices.Concat(stdout, stderr), errorText: errorText(stdout, stderr, crashed(outcome))}
+	o := &observation{outcome: outcome, log: slices.Concat(stdout, stderr), errorText: errortext.Of(stdout, stderr, crashed(outcome))}
 	var err error
 	o.diagnosis, err = cause.Diagnose(bytes.NewReader(o.log))
 	return o, err

@@ -6,6 +6,7 @@ package oracle
 import (
 	"context"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"time"
@@ -119,15 +120,15 @@ type Identity struct {
 	Access parser.Access
 	Buffer trace.BufferID
 	Side   replay.Side
-	// Null tells a pointer that became zero with the dropped data from a stale or stray one.
-	Null bool
+	// Width tells a stale or stray pointer from one that lost all or half of itself with the dropped data.
+	Width addressWidth
 	// Detail tells apart failures that have no site: a driver's error, or NaN from Inf.
 	Detail string
 }
 
 // Identity returns the failure that f is a case of.
 func (f Fault) Identity() Identity {
-	id := Identity{Kind: f.Kind, Kernel: f.Kernel, Site: f.Function, Access: f.Access, Buffer: f.Buffer, Side: f.Side, Null: f.throughNull()}
+	id := Identity{Kind: f.Kind, Kernel: f.Kernel, Site: f.Function, Access: f.Access, Buffer: f.Buffer, Side: f.Side, Width: f.width()}
 	if f.File == "" {
 		id.Detail = f.Error
 	} else {
@@ -142,9 +143,27 @@ func (f Fault) Identity() Identity {
 	return id
 }
 
-// throughNull reports whether every access was to null plus an offset.
-func (f Fault) throughNull() bool {
+// An addressWidth is how much of a pointer the highest bad address needs.
+type addressWidth int
+
+const (
+	wholeAddress addressWidth = iota // or none is known
+	halfAddress
+	nullAddress // plus an offset
+)
+
+func (f Fault) width() addressWidth {
 	const lowestAllocation = 1 << 20
-	return f.Kind == cause.InvalidAddress && f.Address != nil && f.Space != parser.Shared && f.Space != parser.Local &&
-		!slices.ContainsFunc(f.Samples, func(s cause.Sample) bool { return s.Address >= lowestAllocation })
+	var highest parser.Address
+	for _, sample := range f.Samples {
+		highest = max(highest, sample.Address)
+	}
+	switch {
+	case f.Address == nil || f.Buffer != 0 || f.Space == parser.Shared || f.Space == parser.Local || highest > math.MaxUint32:
+		return wholeAddress
+	case highest >= lowestAllocation:
+		return halfAddress
+	default:
+		return nullAddress
+	}
 }

@@ -125,7 +125,11 @@ func (s *search) diagnosis(out string) *cause.Diagnosis {
 	d := cause.NewDiagnosis(cause.Fault, "")
 	kept, _ := s.judge.targetIn(s.latest)
 	// Only the whole grid's reports show a pattern.
-	kept.Pattern, kept.Log = s.target.Pattern, filepath.Join(out, finalLog)
+	if kept.Log = filepath.Join(out, finalLog); kept.Count != s.target.Count && s.target.Pattern != "" {
+		kept.Pattern = "In the original: " + s.target.Pattern
+	} else {
+		kept.Pattern = s.target.Pattern
+	}
 	d.SetCause(kept.Finding)
 	// The original's later faults are not in the result, but are as real.
 	for _, fault := range s.judge.original {

@@ -225,7 +225,7 @@ func TestKeepsPointersAndGivesUpOnData(t *testing.T) {
 
 // Whatever wrote a bad pointer must stay, or the kernel fails at the same line on a null one.
 func TestABadPointerDoesNotBecomeNull(t *testing.T) {
-	const hostAddress = 0x55d0_0000_1000
+	const hostAddress = 0x55d0_7654_1000
 	checkAll(t, map[string]minimum{
 		"stored by a kernel": {func(p program) {
 			slot := p.Alloc(2)

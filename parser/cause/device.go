@@ -88,7 +88,7 @@ func (e *evidence) fromReport(report *parser.Report) *tally {
 	}
 	t.place(report.Position)
 	e.locate(t, report.Stack)
-	t.Caller = e.userFrame(report.Host, t.Kernel)
+	t.Caller, t.launchedBy = e.userFrame(report.Host, t.Kernel), libraryCallIn(report.Host)
 	return t
 }
 

@@ -198,7 +198,7 @@ func (e *evidence) faultCaveats(t *tally) (caveats []string) {
 	add(t.precision == stopFrame && t.File != "", "The line is where the warp stopped. The fault can be a few instructions earlier, and in any thread of that warp.")
 	add(t.precision == warpOnly && t.Thread != nil, "The exception names a warp, so the faulting thread may be another of the same warp.")
 	add(t.stopLine != 0, "cuda-gdb stopped at line %d, but the exception was triggered at line %d.", t.stopLine, t.Line)
-	add(t.OnDevice && t.File == "" && t.Kernel != "" && t.Tool != string(parser.Coredump), "The log has no source lines: the kernel was built without -lineinfo.")
+	add(t.OnDevice && t.File == "" && t.Kernel != "" && !t.inClosedLibrary() && t.Tool != string(parser.Coredump), "The log has no source lines: the kernel was built without -lineinfo.")
 	add(t.Tool == toolDriver && t.OnDevice, "An Xid names no kernel. If unrelated programs get the same one, suspect the driver or the card.")
 	add(t.class == parser.Headless && t.Tool == "" && t.Kind == Other, "The log starts in the middle of this report.")
 	add(t.lacksAddressLine(), "The report stops before its address line, so the access may be misaligned rather than out of bounds.")

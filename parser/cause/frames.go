@@ -70,7 +70,7 @@ func (e *evidence) locate(t *tally, stack []parser.Frame) {
 		t.Signature, _, _ = strings.Cut(rest, "] ")
 		t.Kernel = e.names.bare(t.Signature)
 	}
-	t.inLibrary = site == nil && fallback != nil
+	t.inHeaders = site == nil && fallback != nil
 	if site = cmp.Or(site, fallback); site != nil {
 		t.File, t.Line = site.File, site.Line
 		if name := e.names.bare(site.Function); !isInternal(site.Function, name) {
@@ -201,4 +201,29 @@ func isPython(frame parser.Frame) bool { return strings.HasSuffix(frame.File, ".
 
 func isUserPython(frame parser.Frame) bool {
 	return isPython(frame) && !containsAny(frame.File, "site-packages", "dist-packages", "/lib/python") && !slices.Contains(frameworkFiles, frame.File)
+}
+
+// closedLibraries come without source lines, by the start of their file names.
+var closedLibraries = [][2]string{
+	{"libcudnn", "cuDNN"}, {"libcusolver", "cuSOLVER"}, {"libcusparse", "cuSPARSE"}, {"libcufft", "cuFFT"},
+	{"libcurand", "cuRAND"}, {"libcublas", "cuBLAS"},
+}
+
+// A libraryCall is the call into one of NVIDIA's libraries that launched a kernel.
+type libraryCall struct{ library, function string }
+
+// libraryCallIn finds the outermost such call: cuSOLVER itself calls cuBLAS.
+func libraryCallIn(host []parser.Frame) libraryCall {
+	for _, frame := range slices.Backward(host) {
+		for _, library := range closedLibraries {
+			if !strings.HasPrefix(baseName(frame.Module), library[0]) {
+				continue
+			}
+			if strings.HasPrefix(frame.Function, strings.TrimPrefix(library[0], "lib")) {
+				return libraryCall{library[1], clip(parser.BareName(frame.Function))}
+			}
+			return libraryCall{library: library[1]}
+		}
+	}
+	return libraryCall{}
 }

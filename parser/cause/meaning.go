@@ -1,6 +1,9 @@
 package cause
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
 	"trace-triage/parser"
@@ -40,10 +43,20 @@ func (t *tally) meaning() []string {
 	case APIError:
 		note = errorMeaning(t.Error, t.Call)
 	}
-	if note == "" {
-		return nil
+	return slices.DeleteFunc([]string{note, t.libraryMeaning()}, func(note string) bool { return note == "" })
+}
+
+// inClosedLibrary says that the fault is in a kernel that the user cannot rebuild.
+func (t *tally) inClosedLibrary() bool {
+	return t.OnDevice && t.File == "" && t.launchedBy.library != ""
+}
+
+func (t *tally) libraryMeaning() string {
+	if !t.inClosedLibrary() || t.Kind != InvalidAddress && t.Kind != Misaligned && t.Kind != Uninitialized {
+		return ""
 	}
-	return []string{note}
+	return fmt.Sprintf("The kernel is %s's, so check the pointers, sizes and strides that %s is given.",
+		t.launchedBy.library, cmp.Or(t.launchedBy.function, "the library"))
 }
 
 func assertMeaning(expression string) string {

@@ -100,10 +100,10 @@ func (e *evidence) faultSteps(t *tally) (steps []Step) {
 	}
 	if t.Tool == string(parser.Coredump) && len(e.cores) > 0 {
 		steps = append(steps, Step{"read the line and the thread from the core file", shellescape.QuoteCommand([]string{"trace-triage", e.cores[0]})})
-	} else if t.File == "" && t.Kernel != "" {
+	} else if t.File == "" && t.Kernel != "" && !t.inClosedLibrary() {
 		steps = append(steps, Step{Why: "add -lineinfo to the nvcc flags and run it again, to get the line"})
-	} else if t.inLibrary && t.Caller != nil && t.Caller.File == "" {
-		steps = append(steps, Step{Why: "that line is in the toolkit's headers: add -g to the nvcc flags, to get the line of your own call"})
+	} else if (t.inHeaders || t.inClosedLibrary()) && t.Caller != nil && t.Caller.File == "" {
+		steps = append(steps, Step{Why: "build the host code with -g and run it again, to get the line of your own call"})
 	}
 	if t.Address == nil && isMemoryFault(t.Kind) && plainWord.MatchString(t.Kernel) {
 		steps = append(steps, Step{"get the address and the exact thread", e.command("compute-sanitizer", "--kernel-name", "kns="+t.Kernel)})

@@ -1,4 +1,5 @@
-package inputs
+// Package errortext picks, from all that a failed program printed, the line that says why.
+package errortext
 
 import (
 	"bytes"
@@ -13,7 +14,8 @@ import (
 
 const (
 	searchedLines = 200 // from the end of each stream
-	maxLineLength = 400
+	// MaxLine is how many bytes of a line are read.
+	MaxLine = 400
 	// frameDistance is how many lines may lie between an error and its stack frame.
 	frameDistance = 6
 )
@@ -42,7 +44,7 @@ func endingOf(text []byte) ending {
 	var lines ending
 	for len(text) > 0 && len(lines) < searchedLines {
 		start := bytes.LastIndexAny(text, "\r\n") + 1
-		line := strings.TrimSpace(ansi.Strip(string(text[start:min(len(text), start+maxLineLength)])))
+		line := strings.TrimSpace(ansi.Strip(string(text[start:min(len(text), start+MaxLine)])))
 		if line != "" && !aside.MatchString(line) && !trailer.MatchString(line) {
 			lines = append(lines, strings.ToValidUTF8(line, "?"))
 		}
@@ -119,9 +121,9 @@ func joinTexts(texts ...string) string {
 	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), " | ")
 }
 
-// errorText picks what says why a program failed: an error stated on standard
+// Of picks what says why a program failed: an error stated on standard
 // error, or else each stream's error or complaint, or else the very last line.
-func errorText(stdout, stderr []byte, crashed bool) string {
+func Of(stdout, stderr []byte, crashed bool) string {
 	out, errs := endingOf(stdout), endingOf(stderr)
 	if text := errs.stated(); text != "" {
 		return text
