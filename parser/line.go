@@ -17,6 +17,8 @@ type line struct {
 	tokens  []token
 	numbers []uint64 // by token offset; then the rank's number, then a slot for those nobody reads
 
+	mayEndAssert bool
+
 	// The CUDA error that the line prints, once it has been judged.
 	printed *RuntimeError
 
@@ -80,7 +82,7 @@ func newLine(raw []byte, p prefix, tokens []token, s *shape) *line {
 			addHole(int(t.start), int(t.end), i+1, value)
 		}
 	}
-	l.tail = l.raw[fixedFrom:]
+	l.tail, l.mayEndAssert = l.raw[fixedFrom:], mayEndAssert(l)
 	return l
 }
 

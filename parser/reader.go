@@ -34,6 +34,7 @@ type reader struct {
 	key         []byte  // scratch
 	cuts        int
 	learned     []decoration
+	recent      recentLines
 
 	ranks    map[rankKey]*assembler
 	order    []*assembler
@@ -58,12 +59,13 @@ func (r *reader) read(raw []byte) {
 	r.attention, r.expectation = max(r.attention-1, 0), max(r.expectation-1, 0)
 	if (attentive || r.expectation > 0) && r.xmlRanks == 0 {
 		if l := r.cache.predict(raw); l != nil {
-			r.deliver(l, raw)
+			r.place(l, raw)
 			return
 		}
 	}
 	raw = r.plainText(raw)
 	if !attentive && r.xmlRanks == 0 && !r.grammar.gate.admits(raw) {
+		r.recent.add(raw)
 		return
 	}
 	l, hash := r.cache.find(raw)
@@ -76,7 +78,25 @@ func (r *reader) read(raw []byte) {
 		r.cache.add(l, hash)
 		r.learnPrefix(l, p)
 	}
-	r.deliver(l, raw)
+	r.place(l, raw)
+}
+
+// place delivers a line, by itself or as the end of the lines before.
+func (r *reader) place(l *line, raw []byte) {
+	wasInAssert, isLoose := r.recent.inAssert, r.last == nil || r.last.held == nil
+	r.recent.inAssert = false
+	if (l.mayEndAssert || wasInAssert && !l.marked) && isLoose && r.recent.count > 0 && r.readAssertFromItsStart(l, raw) {
+		return
+	}
+	if !isLoose || l.marked || l.statement != nil && l.isCued() {
+		r.recent.count = 0
+	} else {
+		r.recent.add(raw)
+		r.recent.inAssert = l.mayEndAssert
+	}
+	if r.deliver(l, raw); r.recent.inAssert {
+		r.attend()
+	}
 }
 
 // plainText drops colours, and the no-break spaces of text copied from a web page or mail.
@@ -130,15 +150,17 @@ func (r *reader) parse(raw []byte, p prefix) *line {
 	return newLine(raw, p, r.tokens, r.grammar.shapeOf(r.tokens, &r.key))
 }
 
-func (r *reader) deliver(l *line, raw []byte) {
+// deliver returns the assembler that got the line.
+func (r *reader) deliver(l *line, raw []byte) *assembler {
 	a := r.assembler(rankKey{l.rank, l.numbers[l.rankSlot()]})
 	if a.held != nil || l.unfinished {
 		if l = r.unwrap(a, l, raw); l == nil {
-			return
+			return a
 		}
 	}
 	a.line = r.number
 	a.take(l)
+	return a
 }
 
 func (r *reader) assembler(key rankKey) *assembler {

@@ -11,10 +11,11 @@ import (
 type heldLine struct {
 	line   *line
 	body   []byte
-	first  int // its line number
-	indent int // where its text starts
-	width  int // of its last part
-	text   int // and that without its prefix
+	first  int  // its line number
+	indent int  // where its text starts
+	width  int  // of its last part
+	text   int  // and that without its prefix
+	spaced bool // its last part ends with a space
 	parts  int
 	misses int // lines since that were not part of it
 }
@@ -53,7 +54,7 @@ func (r *reader) unwrap(a *assembler, l *line, raw []byte) *line {
 	// l is a template, whose numbers the next line can overwrite.
 	own := *l
 	own.numbers = slices.Clone(l.numbers)
-	a.held = &heldLine{line: &own, body: slices.Clone(bytes.TrimSpace(raw[p.end:])), first: r.number, indent: p.end, width: len(raw), text: len(raw) - p.end}
+	a.held = &heldLine{line: &own, body: slices.Clone(bytes.TrimSpace(raw[p.end:])), first: r.number, indent: p.end, width: len(raw), text: len(raw) - p.end, spaced: endsInSpace(raw)}
 	r.attend()
 	return nil
 }
@@ -77,7 +78,7 @@ func (r *reader) join(held *heldLine, raw []byte, p prefix) bool {
 		return false
 	}
 	var gap []byte
-	if held.width < narrowestTerminal || indented || endsInKeyword(held.line) {
+	if held.width < narrowestTerminal || indented || held.wasCutAtSpace(raw) {
 		gap = []byte(" ")
 	}
 	text := slices.Concat(held.body, gap, body)
@@ -87,9 +88,19 @@ func (r *reader) join(held *heldLine, raw []byte, p prefix) bool {
 		return false
 	}
 	held.line, held.body, held.width = joined, text, len(raw)
-	held.text, held.misses = len(body), 0
+	held.text, held.spaced, held.misses = len(body), endsInSpace(raw), 0
 	return true
 }
+
+// wasCutAtSpace judges a terminal's cut before raw. In an assertion's own text any word may look like a keyword.
+func (h *heldLine) wasCutAtSpace(raw []byte) bool {
+	if s, isAssert := h.line.statement.(*assertLine); isAssert && len(s.Expression) > 0 {
+		return h.spaced || raw[0] == ' '
+	}
+	return endsInKeyword(h.line)
+}
+
+func endsInSpace(raw []byte) bool { return bytes.HasSuffix(raw, []byte(" ")) }
 
 // couldBeMargin says that a line is as wide as a middle part would be: as the one before, or as mail's.
 func (h *heldLine) couldBeMargin(width, text int) bool {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,6 +82,51 @@ Thread 1 "app" received signal CUDA_EXCEPTION_14, Warp Illegal Address.
 		d, err := cause.Diagnose(strings.NewReader(log))
 		if err != nil || d.Cause == nil || d.Cause.File != "stencil.cu" || d.Cause.Line != 128 {
 			t.Errorf("wrapped at %d: got %+v, %v", column, d.Cause, err)
+		}
+	}
+}
+
+func TestAnAssertMayBeWrappedAtAnyColumn(t *testing.T) {
+	const path = "/home/user/src/project/third_party/library/build/include/library/device/detail/indexing/gather.cuh"
+	const line = ":361: void gather(TensorInfo<T, Index>, TensorInfo<long, Index>, int, int) [with T = float, Index = unsigned int]: " +
+		"block: [12,0,0], thread: [97,0,0] Assertion `index < size && index >= 0` failed."
+	atMargin := func(text string, width int) (wrapped string) {
+		for part := range slices.Chunk([]byte(text), width) {
+			wrapped += string(part) + "\n"
+		}
+		return wrapped
+	}
+	atSpace := func(text string, width int) string {
+		return regexp.MustCompile(fmt.Sprintf(`(.{1,%d}|\S+)( |$)`, width)).ReplaceAllString(text, "$1\n")
+	}
+	for _, file := range []string{path, "gather.cu"} {
+		const before = "Epoch 3 of 10, at 12:30:45: the loss is 0.25 and the model is saved to /tmp/checkpoints/run/3\n"
+		want := gist(diagnose(t, before+strings.Repeat(file+line+"\n", 3)))
+		for width := 60; width < 200; width++ {
+			wrap := atMargin
+			if width < 79 {
+				wrap = atSpace
+			}
+			if got := gist(diagnose(t, wrap(before[:len(before)-1], width)+strings.Repeat(wrap(file+line, width), 3))); got != want {
+				t.Errorf("got %s\nwant %s, from\n%s", got, want, wrap(file+line, width))
+			}
+		}
+	}
+}
+
+func TestOutputIsNotTakenForTheStartOfAnAssert(t *testing.T) {
+	for _, line := range []string{
+		"k.cu:9: f: block: [0,0,0], thread: [1,0,0] Assertion `ok` failed.\n",
+		"block: [0,0,0], thread: [1,0,0] Assertion `ok` failed.\n",
+		"app: main.cu:40: int main(): Assertion `ok' failed.\n",
+	} {
+		for _, before := range []string{
+			"Saving the model to /scratch/experiments/2024/language-model/large/checkpoints/epoch-0003\n",
+			"The step began at 12:30:45: its loss is 0.25, and its learning rate is still 0.001 for now\n",
+		} {
+			if got, want := gist(diagnose(t, before+line)), gist(diagnose(t, line)); got != want {
+				t.Errorf("%s%s got %s\nwant %s", before, line, got, want)
+			}
 		}
 	}
 }

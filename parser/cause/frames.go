@@ -153,9 +153,10 @@ func templateArguments(signature string) string {
 	_, arguments, _ := strings.Cut(signature, "<")
 	depth := 1
 	for i, c := range arguments {
-		if c == '<' {
+		switch c {
+		case '<':
 			depth++
-		} else if c == '>' {
+		case '>':
 			depth--
 		}
 		if depth == 0 && strings.HasPrefix(arguments[i:], ">(") {
