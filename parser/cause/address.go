@@ -130,7 +130,7 @@ func (t *tally) addressMeaning() string {
 		return "Probably a negative index, or an overrun of the buffer before it: the tool names only the nearest."
 	case t.startsAnotherBuffer():
 		return "Even the first thread is outside, at an address where a buffer could start. Either the buffer is smaller than the kernel was told, or a neighbouring one was freed."
-	case t.gap() == 0 && t.high.Address == t.low.Address && t.Count == 1:
+	case t.gap() == 0 && t.high.Address == t.low.Address && t.Count == 1 && !t.mayHaveMore:
 		return "Only the first element past the end is touched: probably an off-by-one, such as <= for <, or an index equal to the size."
 	}
 	return ""

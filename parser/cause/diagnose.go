@@ -56,6 +56,7 @@ func (e *evidence) reportFault(d *Diagnosis, tallies []*tally) {
 	first := tallies[0]
 	for _, t := range tallies {
 		t.Title, t.Fingerprint = t.title(), t.identity().fingerprint()
+		t.mayHaveMore = e.unprinted > 0
 		t.Explanation, t.Pattern, t.Notes = t.explanation(), t.pattern(), t.meaning()
 		if e.mostRuns == 1 {
 			t.Runs = nil

@@ -128,7 +128,7 @@ func (e *evidence) debuggerSteps(why string, commands ...string) []Step {
 
 func (t *tally) breakpoint() string {
 	place := t.site()
-	if t.Thread == nil || t.precision != exact || t.launcher || !plainWord.MatchString(strings.Replace(place, ":", "", 1)) {
+	if t.Thread == nil || t.precision != exact || t.launcher || t.inClosedLibrary() || !plainWord.MatchString(strings.Replace(place, ":", "", 1)) {
 		return ""
 	}
 	var conditions []string

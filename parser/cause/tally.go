@@ -22,8 +22,9 @@ type tally struct {
 	stopLine     int    // where cuda-gdb's stop frame differs from the exception
 	nullArgument string // one that cuda-gdb shows as 0x0
 	// partial says that the report could be a poorer view of another finding.
-	partial bool
-	printed bool // only the program's own error message shows it
+	partial     bool
+	printed     bool // only the program's own error message shows it
+	mayHaveMore bool // the print limit hid reports
 	spread
 }
 
