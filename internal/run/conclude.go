@@ -21,6 +21,10 @@ func (in *investigation) conclude() *cause.Diagnosis {
 		diagnosis.Caveats = append(diagnosis.Caveats, slices.Concat(in.poolCaveats(), in.filterCaveats())...)
 	}
 	diagnosis.Caveats = append(diagnosis.Caveats, in.differences()...)
+	// A debugger would stop in the launcher, not in a rank. Logs, core dumps and hangs all suggest one.
+	if isLauncher(in.command) {
+		diagnosis.NextSteps = slices.DeleteFunc(diagnosis.NextSteps, func(step cause.Step) bool { return strings.Contains(step.Command, " --args ") })
+	}
 	return diagnosis
 }
 

@@ -75,7 +75,7 @@ func (s *session) execute(ctx context.Context, command []string, tool Tool, vari
 	}
 	run.Command = spec.String()
 
-	gate, analysis := sanitizer.NewFloodGate(), cause.Options{Command: command, NoDebugger: isLauncher(command)}
+	gate, analysis := sanitizer.NewFloodGate(), cause.Options{Command: command}
 	if tool.isSanitizer() {
 		analysis.OnReport = gate.Count
 	}

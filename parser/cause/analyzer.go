@@ -12,9 +12,6 @@ type Options struct {
 	// Command is the program that ran, for the commands in the next steps.
 	// Without it the log's own hints are used.
 	Command []string
-	// NoDebugger leaves out the next steps that start Command under cuda-gdb,
-	// as for a launcher, whose ranks the debugger would not follow.
-	NoDebugger bool
 	// OnReport is called for each first-hand report, with the finding that it
 	// was counted to. The finding has its site, title and count, but no
 	// explanation yet. OnReport must not call the analyzer.

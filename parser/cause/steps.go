@@ -92,7 +92,7 @@ func (e *evidence) faultSteps(t *tally) (steps []Step) {
 	case t.errorKind == parser.Setup:
 		return []Step{{"see the GPU, its driver and its free memory", "nvidia-smi --query-gpu=name,compute_cap,driver_version,memory.free --format=csv"}}
 	case t.Kind == APIError:
-		return e.debuggerSteps("stop at the failing call", "set cuda api_failures stop", "run", "backtrace")
+		return []Step{e.debuggerStep("stop at the failing call", "set cuda api_failures stop", "run", "backtrace")}
 	case t.Tool == toolDriver:
 		return e.echoSteps()
 	case !t.OnDevice:
@@ -110,20 +110,17 @@ func (e *evidence) faultSteps(t *tally) (steps []Step) {
 	}
 	steps = append(steps, Step{"shrink it to a small program", e.command("trace-triage", "minimize", "--")})
 	if breakpoint := t.breakpoint(); breakpoint != "" {
-		steps = append(steps, e.debuggerSteps("stop in that thread (build with -G)", "set breakpoint pending on", breakpoint, "run")...)
+		steps = append(steps, e.debuggerStep("stop in that thread (build with -G)", "set breakpoint pending on", breakpoint, "run"))
 	}
 	return steps
 }
 
-func (e *evidence) debuggerSteps(why string, commands ...string) []Step {
-	if e.options.NoDebugger {
-		return nil
-	}
+func (e *evidence) debuggerStep(why string, commands ...string) Step {
 	words := []string{"cuda-gdb"}
 	for _, command := range commands {
 		words = append(words, "-ex", command)
 	}
-	return []Step{{why, e.command(append(words, "--args")...)}}
+	return Step{why, e.command(append(words, "--args")...)}
 }
 
 func (t *tally) breakpoint() string {
