@@ -9,10 +9,13 @@ import (
 )
 
 // Count reads like "1 launch" or "1,002 launches".
-func Count(n int, noun string) string {
+func Count(n int, noun string) string { return humanize.Comma(int64(n)) + " " + Plural(n, noun) }
+
+// Plural returns noun as it stands after the number n.
+func Plural(n int, noun string) string {
 	plural := "" // the library's, which misses this ending
 	if strings.HasSuffix(noun, "nch") {
 		plural = noun + "es"
 	}
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, plural)
+	return english.PluralWord(n, noun, plural)
 }

@@ -109,3 +109,10 @@ func TestRankList(t *testing.T) {
 		}
 	}
 }
+
+func TestLaunchesAreCounted(t *testing.T) {
+	d := diagnose(t, strings.Repeat("[Launch of CUDA Kernel 0 (walk<<<(2,1,1),(64,1,1)>>>) on Device 0]\n", 2))
+	if got := strings.Join(d.Account, " "); !strings.Contains(got, "2 kernel launches.") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -7,13 +7,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"trace-triage/internal/words"
 )
 
 func commas[N int | uint64](n N) string { return humanize.BigComma(new(big.Int).SetUint64(uint64(n))) }
 
-// count writes "1 byte" or "4,096 bytes".
+// count is [words.Count] for sizes too, which a log may give up to 2^64.
 func count[N int | uint64](n N, noun string) string {
-	return commas(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+	return commas(n) + " " + words.Plural(int(min(n, 2)), noun)
 }
 
 // sentence ends text with a full stop.
