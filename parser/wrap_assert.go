@@ -46,6 +46,7 @@ func mayEndAssert(l *line) bool {
 // readAssertFromItsStart reads raw together with the lines before it, if that
 // gives an assertion the start that it lacks.
 func (r *reader) readAssertFromItsStart(l *line, raw []byte) bool {
+	var whole *line
 	text, last, parts := raw, raw, 0
 	for n := 1; n <= r.recent.count; n++ {
 		before := r.recent.back(n)
@@ -54,16 +55,16 @@ func (r *reader) readAssertFromItsStart(l *line, raw []byte) bool {
 		}
 		text, last = joinParts(before, text), before
 		if l = r.parse(text, splitPrefix(text, r.learned)); hasAssertStart(l) {
-			raw, parts = text, n
+			whole, raw, parts = l, text, n
 		}
 	}
 	if parts == 0 {
 		return false
 	}
-	width, p := len(r.recent.back(1)), splitPrefix(raw, r.learned)
+	width := len(r.recent.back(1))
 	r.recent.count = 0
 	r.number -= parts
-	a := r.deliver(r.parse(raw, p), raw)
+	a := r.deliver(whole, raw)
 	r.number += parts
 	if a.held != nil {
 		a.held.width, a.held.text = width, width

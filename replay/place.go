@@ -114,10 +114,13 @@ func (l locator) doubt(fault *Fault, chosen, rival placing, launch int) string {
 // chosen one. A trace shows no pointer that a kernel stored, so any buffer that
 // an earlier kernel had may be the target.
 func (l locator) throughStoredPointer(fault *Fault, chosen placing, launch int) string {
+	if !fault.OnDevice || fault.Kind != cause.InvalidAddress {
+		return ""
+	}
 	earlier := slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.reach[:launch]...))))
 	other, _ := l.choose(uint64(*fault.Address), targets{buffers: earlier})
 	switch {
-	case !fault.OnDevice || fault.Kind != cause.InvalidAddress || other.outside >= chosen.outside/decisiveRatio:
+	case other.outside >= chosen.outside/decisiveRatio:
 		return ""
 	case other.outside == 0 && l.freedBefore(other.Buffer, launch):
 		return fmt.Sprintf("The address is also %v, which was freed before the launch: a use after free, if a kernel stored a pointer to that.", other.Pointer)

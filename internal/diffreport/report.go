@@ -117,8 +117,8 @@ type Interval struct {
 	LastComplete *Op    `json:"last_complete,omitempty"`
 	// Faulted is set if only one launch can have, or if a replay showed which
 	// (ByReplay). Otherwise one of Pending did.
-	ByReplay     bool `json:"by_replay,omitempty"`
 	Faulted      *Op  `json:"faulted,omitempty"`
+	ByReplay     bool `json:"by_replay,omitempty"`
 	Pending      []Op `json:"pending,omitempty"`
 	PendingCount int  `json:"pending_count"`
 	// ReportedBy is the program's call that returned the error in ReportedIn, the

@@ -223,7 +223,7 @@ func (r *Run) ending() string {
 	}
 	output := strings.TrimSpace(r.Outcome.Output)
 	said := output[strings.LastIndexByte(output, '\n')+1:]
-	if r.Outcome.ExitStatus != 0 || r.Outcome.Signal != "" {
+	if r.failed() {
 		said = errortext.Of(nil, []byte(output), false)
 	}
 	if said != "" {

@@ -59,9 +59,11 @@ func (r *Report) vanishes() bool {
 	if plain.Instrument != "" {
 		plain, instrumented = instrumented, plain
 	}
-	return plain.Instrument == "" && instrumented.Instrument != "" && r.outcomesDiffer() &&
-		instrumented.Outcome.ExitStatus == 0 && instrumented.Outcome.Signal == ""
+	return plain.Instrument == "" && instrumented.Instrument != "" && r.outcomesDiffer() && !instrumented.failed()
 }
+
+// failed needs a run whose end was recorded.
+func (r *Run) failed() bool { return r.Outcome.ExitStatus != 0 || r.Outcome.Signal != "" }
 
 func (r *Report) sameness() string {
 	switch {

@@ -102,13 +102,13 @@ func (e ending) stated() string {
 	if i < 0 {
 		return ""
 	}
-	text := e.line(i)
-	switch site, later := e.site(i), e.line(e.last(failureWord)); {
+	text, site, complaint := e.line(i), e.site(i), e.last(failureWord)
+	switch later := e.line(complaint); {
 	case site != "" && movingSite.MatchString(text):
 		return text
 	case site != "":
 		return text + " (" + site + ")"
-	case e.last(failureWord) > i && !strings.HasSuffix(text, later):
+	case complaint > i && !strings.HasSuffix(text, later):
 		return joinTexts(text, later)
 	default:
 		return text

@@ -125,10 +125,9 @@ func (s *search) diagnosis(out string) *cause.Diagnosis {
 	d := cause.NewDiagnosis(cause.Fault, "")
 	kept, _ := s.judge.targetIn(s.latest)
 	// Only the whole grid's reports show a pattern.
-	if kept.Log = filepath.Join(out, finalLog); kept.Count != s.target.Count && s.target.Pattern != "" {
-		kept.Pattern = "In the original: " + s.target.Pattern
-	} else {
-		kept.Pattern = s.target.Pattern
+	kept.Pattern, kept.Log = s.target.Pattern, filepath.Join(out, finalLog)
+	if kept.Pattern != "" && kept.Count != s.target.Count {
+		kept.Pattern = "In the original: " + kept.Pattern
 	}
 	d.SetCause(kept.Finding)
 	// The original's later faults are not in the result, but are as real.

@@ -20,14 +20,17 @@ import (
 
 const floodReports = 400_000 // 200 MB
 
+// A madeLog is n pieces, in which the command must count so many reports.
+type madeLog struct {
+	name       string
+	n, reports int
+	piece      func(int) string
+}
+
 // BenchmarkAgainstSort reads about 200 MB from a file, and says how many times longer sort | uniq -c takes.
 func BenchmarkAgainstSort(b *testing.B) {
 	command := buildCommand(b)
-	for _, input := range []struct {
-		name       string
-		n, reports int
-		piece      func(int) string
-	}{
+	for _, input := range []madeLog{
 		{"flood", floodReports, floodReports, floodReport},
 		{"program output", 1_200_000, 0, programOutput},
 	} {
@@ -56,11 +59,7 @@ func BenchmarkAgainstSort(b *testing.B) {
 // BenchmarkPeakMemory pipes each input in as it is made, which takes longer than reading it.
 func BenchmarkPeakMemory(b *testing.B) {
 	command := buildCommand(b)
-	for _, input := range []struct {
-		name       string
-		n, reports int
-		piece      func(int) string
-	}{
+	for _, input := range []madeLog{
 		{"flood", floodReports, floodReports, floodReport},
 		{"ten floods", 10 * floodReports, 10 * floodReports, floodReport},
 		{"a million sites", 1_000_000, 1_000_000, siteReport},

@@ -142,9 +142,7 @@ type Finding struct {
 	Ranks   []string `json:"ranks,omitempty"`   // the ranks that reported it
 	Runs    []int    `json:"runs,omitempty"`    // counted from 1, where a log holds several
 
-	launcher   bool // the kernel is a generic launcher
-	launchedBy libraryCall
-	inHeaders  bool // no device frame is outside the toolkit's headers
+	launcher bool // the kernel is a generic launcher
 }
 
 // MaxSamples bounds [Finding.Samples].

@@ -216,8 +216,9 @@ type libraryCall struct{ library, function string }
 // libraryCallIn finds the outermost such call: cuSOLVER itself calls cuBLAS.
 func libraryCallIn(host []parser.Frame) libraryCall {
 	for _, frame := range slices.Backward(host) {
+		module := baseName(frame.Module)
 		for _, library := range closedLibraries {
-			if !strings.HasPrefix(baseName(frame.Module), library[0]) {
+			if !strings.HasPrefix(module, library[0]) {
 				continue
 			}
 			if strings.HasPrefix(frame.Function, strings.TrimPrefix(library[0], "lib")) {

@@ -21,6 +21,8 @@ type tally struct {
 	precision    precision
 	stopLine     int    // where cuda-gdb's stop frame differs from the exception
 	nullArgument string // one that cuda-gdb shows as 0x0
+	launchedBy   libraryCall
+	inHeaders    bool // no device frame is outside the toolkit's headers
 	// partial says that the report could be a poorer view of another finding.
 	partial     bool
 	printed     bool // only the program's own error message shows it

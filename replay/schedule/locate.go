@@ -24,8 +24,11 @@ type FailingInterval struct {
 func (o *Order) Locate() (FailingInterval, bool) {
 	ops := o.trace.Ops
 	isFault := func(op trace.Op) bool {
+		if op.Kind != trace.Failure {
+			return false
+		}
 		_, known := driverfault.Kind(op.Detail)
-		return op.Kind == trace.Failure && known
+		return known
 	}
 	interval := FailingInterval{Failure: slices.IndexFunc(ops, isFault), Complete: Absent}
 	if interval.Failure == Absent {
