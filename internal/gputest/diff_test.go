@@ -47,7 +47,7 @@ func TestDiffConfirmsNothingOnceTheWaitIsThere(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fixed := filepath.Join(t.TempDir(), "fixed")
+	fixed := filepath.Join(folder(t), "fixed")
 	if err := os.WriteFile(fixed+".cu", []byte(strings.Replace(string(text), "if (round != 19) ", "", 1)), 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +133,7 @@ func TestDiffDoesNotBlameMemcheckForAtomics(t *testing.T) {
 
 func expectTwoRunsTheSame(t *testing.T, argv ...string) {
 	t.Helper()
-	traces := []string{filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b")}
+	traces := []string{filepath.Join(folder(t), "a"), filepath.Join(folder(t), "b")}
 	for _, dir := range traces {
 		traceTriage(t, append([]string{"record", "-o", dir, "--"}, argv...)...).exits(t, 0)
 	}

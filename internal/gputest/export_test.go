@@ -17,7 +17,7 @@ import (
 // recordForExport records a program, however it ends.
 func recordForExport(t *testing.T, argv ...string) *trace.Trace {
 	t.Helper()
-	dir := filepath.Join(t.TempDir(), "trace")
+	dir := filepath.Join(folder(t), "trace")
 	recording := traceTriage(t, slices.Concat([]string{"record", "-o", dir, "--"}, argv)...)
 	recorded, err := trace.Open(dir)
 	if err != nil {
@@ -29,7 +29,7 @@ func recordForExport(t *testing.T, argv ...string) *trace.Trace {
 // buildReproducer exports a trace and builds it, with more text at the end of its header.
 func buildReproducer(t *testing.T, recorded *trace.Trace, options export.Options, more string) string {
 	t.Helper()
-	dir := t.TempDir()
+	dir := folder(t)
 	if err := export.Write(dir, recorded, options); err != nil {
 		t.Fatal(err)
 	}

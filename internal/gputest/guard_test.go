@@ -40,12 +40,12 @@ func TestGuardInARebuiltModule(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := filepath.Join(t.TempDir(), "trace")
+	dir := filepath.Join(folder(t), "trace")
 	traceTriage(t, "record", "-o", dir, "--", program(t, "kernel_table"))
 	for name, flags := range map[string][]string{"cubin": {"-cubin", "-lineinfo"}, "debug": {"-cubin", "-G"}, "ptx": {"-ptx"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			module := filepath.Join(t.TempDir(), name)
+			module := filepath.Join(folder(t), name)
 			build(t, "nvcc", append(flags, "-arch="+arch, source(t, "kernel_table.cu"), "-o", module)...)
 			traceTriage(t, "replay", "--block", "3", "--module", module, dir).exits(t, 1)
 			traceTriage(t, "replay", "--block", "2", "--module", module, dir).exits(t, 0)

@@ -65,6 +65,16 @@ func findRoot() (string, error) {
 	return "", errors.New("testdata/zoo was not found: run this in the checkout or the unpacked archive")
 }
 
+// folder returns a new, empty folder. With -test.artifacts it is kept.
+func folder(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(t.ArtifactDir(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 // A command is one process for a test to run.
 type command struct {
 	argv  []string
@@ -102,7 +112,7 @@ func (c command) run(t testing.TB) result {
 		t.Skipf("the GPU may be unwell after a hang of: %s", hung)
 	}
 	if c.dir == "" {
-		c.dir = t.TempDir()
+		c.dir = folder(t)
 	}
 	if c.limit == 0 {
 		c.limit = defaultLimit
@@ -115,6 +125,10 @@ func (c command) run(t testing.TB) result {
 		t.Fatal(err)
 	}
 	r := result{spec.String(), outcome.Status, stdout.String(), stderr.String(), outcome.Elapsed}
+	transcript := fmt.Sprintf("$ %s\n%s--- stderr\n%s--- %v after %v\n", r.command, r.stdout, r.stderr, outcome, r.elapsed)
+	if err := os.WriteFile(filepath.Join(t.ArtifactDir(), time.Now().Format("150405.000")+".txt"), []byte(transcript), 0o666); err != nil {
+		t.Fatal(err)
+	}
 	if outcome.TimedOut {
 		hung = r.command
 		t.Fatalf("no end after %v: %v", c.limit, r)

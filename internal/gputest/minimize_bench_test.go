@@ -22,7 +22,7 @@ func BenchmarkMinimizeAgainstDdmin(b *testing.B) {
 		short := traceTriage(b, "minimize", "--json", "--", poisoned).exits(b, 0)
 		long := traceTriage(b, "minimize", "--", poisoned, "10000").exits(b, 0)
 
-		start, dir := time.Now(), filepath.Join(b.TempDir(), "trace")
+		start, dir := time.Now(), filepath.Join(folder(b), "trace")
 		traceTriage(b, "record", "-o", dir, "--", poisoned).exits(b, 0)
 		kept, trials := ddminLaunches(b, dir, decode[minimized](b, short).Cause)
 		baseline := time.Since(start)

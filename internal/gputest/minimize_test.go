@@ -42,7 +42,7 @@ type element struct {
 
 func minimizeProgram(t *testing.T, argv ...string) minimized {
 	t.Helper()
-	args := append([]string{"minimize", "--json", "-o", filepath.Join(t.TempDir(), "out"), "--"}, argv...)
+	args := append([]string{"minimize", "--json", "-o", filepath.Join(folder(t), "out"), "--"}, argv...)
 	m := decode[minimized](t, traceTriage(t, args...).exits(t, 0))
 	t.Logf("%d trials with %s: from %+v to %+v", m.Trials, m.Oracle, m.Before, m.After)
 	return m
@@ -85,7 +85,7 @@ func (f fix) module(t *testing.T, name string) string {
 	if err != nil || !strings.Contains(string(text), f.bug) {
 		t.Fatalf("no %q in %s: %v", f.bug, original, err)
 	}
-	fixed := filepath.Join(t.TempDir(), name+".cu")
+	fixed := filepath.Join(folder(t), name+".cu")
 	if err := os.WriteFile(fixed, []byte(strings.ReplaceAll(string(text), f.bug, f.cure)), 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -202,7 +202,7 @@ func TestMinimizeSmallFaults(t *testing.T) {
 
 // Under memcheck, which comes first, some GPUs stop at this fault as an illegal instruction.
 func TestMinimizeABarrierUnderSynccheck(t *testing.T) {
-	m := decode[minimized](t, traceTriage(t, "minimize", "--json", "--tool", "synccheck", "-o", filepath.Join(t.TempDir(), "out"),
+	m := decode[minimized](t, traceTriage(t, "minimize", "--json", "--tool", "synccheck", "-o", filepath.Join(folder(t), "out"),
 		"--", program(t, "small_faults"), "warp-mask").exits(t, 0))
 	m.keeps(t, "barrier", "half_mask")
 	m.replays(t)

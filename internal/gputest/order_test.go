@@ -68,7 +68,7 @@ func TestOrderClearsALaunchThatWaits(t *testing.T) {
 
 func TestOrderMinimizesALaunchThatStartsEarly(t *testing.T) {
 	needsEarlyStarts(t)
-	out := t.TempDir()
+	out := folder(t)
 	traceTriage(t, "minimize", "-o", out, "--", program(t, "pdl_race"), "graph").exits(t, 0).
 		prints(t, "consume starts early by programmatic dependent launch", "cudaGridDependencySynchronize")
 	build(t, "make", "-C", out)

@@ -15,7 +15,7 @@ func TestAnOverrunInAGraphsPool(t *testing.T) {
 	}
 	for name, env := range map[string][]string{"segments": nil, "expandable segments": {"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"}} {
 		t.Run(name, func(t *testing.T) {
-			out := filepath.Join(t.TempDir(), "out")
+			out := filepath.Join(folder(t), "out")
 			minimized := command{argv: append([]string{binary, "minimize", "-o", out, "--"}, program...), env: env}.run(t)
 			minimized.exits(t, 0).says(t, append(answer, "256 at [7] of int64[8]", "see it without trace-triage")...)
 			traceTriage(t, "replay", out).exits(t, 1).says(t, answer...)
@@ -34,7 +34,7 @@ func TestTensorsInAGraphsPool(t *testing.T) {
 		"reused":   {1, []string{"graph_tensors.py:19: use after free", "made at graph_tensors.py:27", "graph_tensors.py:37 freed it"}},
 	} {
 		t.Run(mode, func(t *testing.T) {
-			dir := filepath.Join(t.TempDir(), "trace")
+			dir := filepath.Join(folder(t), "trace")
 			record := append([]string{"record", "-o", dir, "--"}, python(t, "graph_tensors.py", "torch", "triton")...)
 			traceTriage(t, append(record, mode)...).exits(t, c.status)
 			traceTriage(t, "replay", dir).exits(t, c.status).says(t, c.says...)
@@ -43,7 +43,7 @@ func TestTensorsInAGraphsPool(t *testing.T) {
 }
 
 func TestACorrectModelKeepsToItsTensors(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "trace")
+	dir := filepath.Join(folder(t), "trace")
 	traceTriage(t, append([]string{"record", "-o", dir, "--"}, python(t, "resnet_ok.py", "torchvision")...)...).exits(t, 0)
 	traceTriage(t, "replay", dir).says(t, "Also checked tensor by tensor") // Its read-backs may vary, and so its verdict.
 }

@@ -43,7 +43,7 @@ func TestPyTorchLacksRecordStream(t *testing.T) {
 func TestPyTorchRunsTheSameWorkWhenItIsFollowed(t *testing.T) {
 	var traces []string
 	for _, frameworks := range []string{"on", "off"} {
-		dir := filepath.Join(t.TempDir(), frameworks)
+		dir := filepath.Join(folder(t), frameworks)
 		argv := append([]string{binary, "record", "-o", dir, "--"}, python(t, "resnet_ok.py", "torchvision")...)
 		command{argv: argv, env: []string{"TRACE_TRIAGE_FRAMEWORKS=" + frameworks}}.run(t).exits(t, 0)
 		traces = append(traces, dir)

@@ -17,7 +17,7 @@ import (
 // recordProgram records a program that must end with status 0, and returns its trace's folder.
 func recordProgram(t testing.TB, flags []string, argv ...string) (string, result) {
 	t.Helper()
-	dir := filepath.Join(t.TempDir(), "trace")
+	dir := filepath.Join(folder(t), "trace")
 	return dir, traceTriage(t, slices.Concat([]string{"record", "-o", dir}, flags, []string{"--"}, argv)...).exits(t, 0)
 }
 
@@ -109,7 +109,7 @@ func TestRecordNamesWhatCannotBeReplayed(t *testing.T) {
 
 func TestRecordGivesEachRankATrace(t *testing.T) {
 	// The lock keeps the ranks from using the GPU at once.
-	lock := filepath.Join(t.TempDir(), "lock")
+	lock := filepath.Join(folder(t), "lock")
 	dir, _ := recordProgram(t, nil, "env", "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
 		needs(t, "mpirun"), "-n", "2", needs(t, "flock"), lock, program(t, "launch_loop"), "3")
 	ranks := []string{listTrace(t, filepath.Join(dir, "process-1")).Header.Rank, listTrace(t, filepath.Join(dir, "process-2")).Header.Rank}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestReplayOneBlock(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "trace")
+	dir := filepath.Join(folder(t), "trace")
 	traceTriage(t, "record", "-o", dir, "--", program(t, "conv_last_row")).exits(t, 1)
 	want := finding{"invalid-address", "blur", "conv_last_row.cu", bugLine(t, "conv_last_row.cu")}
 

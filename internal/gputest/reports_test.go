@@ -13,7 +13,7 @@ import (
 // minimizePython returns the answer for a script of testdata, and the output folder.
 func minimizePython(t *testing.T, argv []string) (result, string) {
 	t.Helper()
-	out := filepath.Join(t.TempDir(), "out")
+	out := filepath.Join(folder(t), "out")
 	return traceTriage(t, append([]string{"minimize", "-o", out, "--"}, argv...)...).exits(t, 0), out
 }
 

@@ -118,7 +118,7 @@ func TestRunSweep(t *testing.T) {
 
 func TestRunCoreDump(t *testing.T) {
 	want := finding{"invalid-address", "blur", "conv_last_row.cu", 9}
-	answer := runJSON(t, 1, "--tool", "coredump", "-o", t.TempDir(), "--", program(t, "conv_last_row"))
+	answer := runJSON(t, 1, "--tool", "coredump", "-o", folder(t), "--", program(t, "conv_last_row"))
 	expectCause(t, answer.diagnosis, want)
 	if len(answer.Runs) != 1 || len(answer.Runs[0].Cores) != 1 {
 		t.Fatalf("got %+v, want one run with one core dump", answer.Runs)
@@ -138,7 +138,7 @@ func TestRunTimeout(t *testing.T) {
 }
 
 func TestRunMPI(t *testing.T) {
-	dir := t.TempDir()
+	dir := folder(t)
 	evidence := filepath.Join(dir, "evidence")
 	// The lock keeps the ranks off the GPU together, and the true keeps mpirun from ending the job early.
 	argv := []string{binary, "run", "-o", evidence, "--", needs(t, "mpirun"), "-n", "2",

@@ -13,7 +13,7 @@ import (
 func variantOf(t *testing.T, path string, flags ...string) string {
 	t.Helper()
 	arch, _ := architecture()
-	built := filepath.Join(t.TempDir(), "built")
+	built := filepath.Join(folder(t), "built")
 	build(t, "nvcc", append(flags, "-std=c++17", "-lineinfo", "-arch="+arch,
 		"-I", filepath.Join(root, "testdata", "zoo"), path, "-o", built)...)
 	return built
@@ -46,7 +46,7 @@ func TestValuesOfAnEdgeTile(t *testing.T) {
 	}
 
 	text, err := os.ReadFile(path)
-	fixed := filepath.Join(t.TempDir(), "fixed.cu")
+	fixed := filepath.Join(folder(t), "fixed.cu")
 	if err != nil || os.WriteFile(fixed, []byte(strings.Replace(string(text), "x + 1 < w / T * T", "true", 1)), 0o600) != nil {
 		t.Fatal(err)
 	}

@@ -31,7 +31,7 @@ func TestWatchNamesTheLaunch(t *testing.T) {
 	})
 	t.Run("conv_last_row", func(t *testing.T) {
 		arch, _ := architecture()
-		built := filepath.Join(t.TempDir(), "conv_last_row")
+		built := filepath.Join(folder(t), "conv_last_row")
 		build(t, "nvcc", "-std=c++17", "-g", "-lineinfo", "-arch="+arch, source(t, "conv_last_row.cu"), "-o", built)
 		watched(t, nil, built).exits(t, execute(t, built).status).says(t, fmt.Sprintf("invalid-address in kernel blur at conv_last_row.cu:%d",
 			bugLine(t, "conv_last_row.cu")), "launched at conv_last_row.cu:21")
@@ -63,7 +63,7 @@ func twoRanks(t *testing.T, args ...string) []string {
 }
 
 func TestRanksReplayAlone(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "ranks")
+	dir := filepath.Join(folder(t), "ranks")
 	traceTriage(t, append([]string{"record", "-o", dir, "--"}, twoRanks(t, "ok")...)...).exits(t, 0)
 	for _, process := range []string{"process-1", "process-2"} {
 		traceTriage(t, "show", "--all", filepath.Join(dir, process)).exits(t, 0).prints(t, "delivered by all-gather")
@@ -79,7 +79,7 @@ func TestRanksFaultIsTracedToItsCollective(t *testing.T) {
 }
 
 func TestALateNaNFromATrigger(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "trace")
+	dir := filepath.Join(folder(t), "trace")
 	record := append([]string{binary, "record", "-o", dir, "--start-on", "^step 19990", "--"}, python(t, "late_nan.py", "torch")...)
 	command{argv: record, limit: 4 * time.Minute}.run(t).exits(t, 1)
 	var size int64
