@@ -31,8 +31,10 @@ func watchCommand() command {
 
 func declareWatch(flags *pflag.FlagSet) action {
 	var o watch.Options
-	flags.StringVarP(&o.Out, "output", "o", "", "also keep each report, and a fault's core dump, in `FOLDER`; ranks may share one")
+	flags.StringVarP(&o.Out, "output", "o", "", "also keep each report, and its core dump, in `FOLDER`; ranks may share one")
 	flags.Var((*timeLimit)(&o.Timeout), "timeout", "report after this `TIME` (30s, 5m) without GPU work; the program goes on")
+	flags.BoolVar(&o.Dump, "dump", false,
+		"at --timeout or the signal, take a core dump: it shows which kernels run, and where, but ends the program's GPU work")
 	request := flags.String("report-on", "PWR", "report when trace-triage gets this `SIGNAL`, and do not pass it on")
 	sources := flags.StringArray("source", nil, "look under `FOLDER` for the source line; may be repeated")
 	return func(ctx context.Context, call *invocation) (_ exitStatus, err error) {

@@ -50,9 +50,11 @@ func TestWatchIsSilentOnCorrectPrograms(t *testing.T) {
 }
 
 func TestWatchReportsAStallAndTheProgramGoesOn(t *testing.T) {
-	watched(t, []string{"--timeout", "1s"}, program(t, "slow_kernel"), "gpu").exits(t, 0).
+	watched(t, []string{"--timeout", "1s"}, program(t, "slow_kernel"), "gpu", "2").exits(t, 0).
 		says(t, ": no progress", "is running await_flag", "A thread has been in cuCtxSynchronize")
-	watched(t, []string{"--timeout", "1s"}, program(t, "slow_kernel"), "host", "3").exits(t, 0).says(t, "no kernel is running")
+	watched(t, []string{"--timeout", "1s"}, program(t, "slow_kernel"), "host", "2").exits(t, 0).says(t, "no kernel is running")
+	watched(t, []string{"--timeout", "1s", "--dump"}, program(t, "slow_kernel"), "gpu").exits(t, 1).
+		says(t, fmt.Sprintf("slow_kernel.cu:%d: kernel await_flag is still running", bugLine(t, "slow_kernel.cu")), "has ended this")
 }
 
 // twoRanks may be given "ok". Otherwise rank 1 faults, after the last collective.

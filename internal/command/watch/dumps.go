@@ -13,6 +13,7 @@ import (
 
 	"trace-triage/internal/program/coredump"
 	"trace-triage/internal/program/recording"
+	"trace-triage/parser/cause"
 )
 
 // prepareDumps sends core dumps to a local folder, since the driver also makes its pipes there.
@@ -34,7 +35,7 @@ func (w *watcher) prepareDumps() {
 		return
 	}
 	w.dumps = coredump.Folder(dir)
-	w.Program.Env = append(w.Program.Env, w.dumps.Environment(true, true)...)
+	w.Program.Env = append(w.Program.Env, w.dumps.Environment(true, w.Dump)...)
 }
 
 // hasAllOfDump reports whether there is no more to wait for, from a live process that has faulted.
@@ -60,12 +61,10 @@ func (w *watcher) reportOnDump(ctx context.Context, s *subject, dump string) {
 	r := w.newReport(s, Faulted)
 	description, unread := w.describe(ctx, dump)
 	found := description.Fault("", nil).Cause
-	if found == nil && s.Error == "" && (unread == nil || s.asked) {
-		s.faulted, s.asked = time.Time{}, false
-		_ = os.Remove(dump) // It is the late answer to a request. If it stays, it is only read again.
-		return
-	}
 	s.reported, w.reportedIDs[s.PID] = true, true
+	if found == nil && s.asked {
+		return // It is the late answer to a request, which has ended the process's GPU work.
+	}
 	r.onFault(found, unread)
 	if s.ring != nil && s.ring.Status().Error == "" {
 		caveat := "The program has not got the error, and a driver may lose it after a dump. Do not trust its later results."
@@ -80,7 +79,7 @@ func (w *watcher) reportOnDump(ctx context.Context, s *subject, dump string) {
 	w.Deliver(r)
 }
 
-// keepDump moves a fault's dump to the output folder, or else out of the folder that is removed at the end.
+// keepDump moves a dump to the output folder, or else out of the folder that is removed at the end.
 func (w *watcher) keepDump(r *Report, dump string) {
 	defer os.Remove(dump) //nolint:errcheck // Its folder goes at the end.
 	kept, err := os.CreateTemp(w.Out, r.Name()+".*.core")
@@ -107,29 +106,50 @@ func copyFile(to io.Writer, path string) error {
 	return err
 }
 
-// reportOnLive asks each process for a dump, which shows the kernels that are running, and reports on it.
+// reportOnLive reports on each process that is using the GPU.
 func (w *watcher) reportOnLive(ctx context.Context, reason Reason) {
-	asked := w.live()
-	if len(asked) == 0 {
+	live := w.live()
+	if len(live) == 0 {
 		w.Notef("there is nothing to report: no process of the program is using the GPU")
 		return
 	}
 	var reports []*Report
-	for _, s := range asked {
-		reports, s.asked = append(reports, w.newReport(s, reason)), true
+	for _, s := range live {
+		reports = append(reports, w.newReport(s, reason))
 	}
-	w.requestDumps(ctx, asked)
-	for i, s := range asked {
-		dump := w.dumps.ByProcess()[s.PID]
-		description, unread := w.describe(ctx, dump)
-		if description.Fault("", nil).Cause != nil {
-			continue // The next look reports that.
-		}
-		if dump != "" {
-			s.asked = os.Remove(dump) != nil
-		}
-		w.Deliver(reports[i].onLive(description.Running(), unread))
+	if w.Dump {
+		w.requestDumps(ctx, live)
 	}
+	for i, s := range live {
+		if w.Dump {
+			w.reportOnRequestedDump(ctx, s, reports[i])
+			continue
+		}
+		r := reports[i].onLive(reports[i].runningByRing())
+		if r.Caveats = append(r.Caveats, "The program goes on."); !r.knowsRunning {
+			r.NextSteps = append(r.NextSteps, cause.Step{Why: "add --dump to see which kernels run, and where; that ends the program's GPU work"})
+		}
+		w.Deliver(r)
+	}
+}
+
+func (w *watcher) reportOnRequestedDump(ctx context.Context, s *subject, r *Report) {
+	dump := w.dumps.ByProcess()[s.PID]
+	switch description, unread := w.describe(ctx, dump); {
+	case description.Fault("", nil).Cause != nil:
+		return // The next look reports that.
+	case unread == nil:
+		r.onLive(description.Running(), true)
+	default:
+		r.onLive(r.runningByRing())
+		r.Caveats = append(r.Caveats, fmt.Sprintf("No core dump was read, which would show the running kernels: %v.", unread))
+	}
+	if dump != "" {
+		s.reported, w.reportedIDs[s.PID] = true, true // The errors that follow are the dump's doing.
+		r.Caveats = append(r.Caveats, "Taking the core dump has ended this process's GPU work.")
+		w.keepDump(r, dump)
+	}
+	w.Deliver(r)
 }
 
 // requestDumps waits until they are written, or until one of the processes has ended and never will.
@@ -137,7 +157,7 @@ func (w *watcher) requestDumps(ctx context.Context, asked []*subject) {
 	ctx, cancel := context.WithTimeout(ctx, dumpLimit)
 	var ids []int
 	for _, s := range asked {
-		ids = append(ids, s.PID)
+		ids, s.asked = append(ids, s.PID), true
 	}
 	go func() {
 		defer cancel()

@@ -290,13 +290,11 @@ func TestLibraryPassesEachSignalOnce(t *testing.T) {
 func TestLibraryAsksOnlyWorkingProcessesForADump(t *testing.T) {
 	broken := t.TempDir()
 	t.Setenv("PATH", broken+":"+os.Getenv("PATH"))
-	j := begin(t, nil, append([]string{"sh", "-c", `"$@" only_allocates & sleep 1; exec "$@" idle`, "sh"}, scene()...))
+	j := begin(t, []string{"--dump"}, append([]string{"sh", "-c", `"$@" only_allocates & sleep 1; exec "$@" idle`, "sh"}, scene()...))
 	j.must(os.WriteFile(filepath.Join(broken, "cuda-gdb"), []byte("#!/bin/sh\n"), 0o755))
 	j.ready()
-	for range 2 {
-		j.must(j.Process.Signal(syscall.SIGPWR))
-		says(t, j.until("goes on"), "Which kernels are running is unknown", "!unknown kernel")
-	}
+	j.must(j.Process.Signal(syscall.SIGPWR))
+	says(t, j.until("cudacore"), "No core dump was read", "has ended this process's GPU work", "!unknown kernel", "!goes on")
 	j.must(syscall.Kill(-j.Process.Pid, syscall.SIGTERM))
 	says(t, j.ends(128+int(syscall.SIGTERM)), "!watch:")
 }
@@ -352,18 +350,28 @@ func TestLibraryTakesNoMoreMemoryForMoreLaunches(t *testing.T) {
 	}
 }
 
+func TestLibraryTakesNoDumpOfALiveProcessUnasked(t *testing.T) {
+	j := begin(t, []string{"--timeout", "1s"}, scene("rank", "3"))
+	says(t, j.until("--dump"), "Stream 1 has 1 launch that the host has not seen end, beginning with nccl_forever at <stuck>",
+		"beginning with after_kernel at <after>. It was told to wait for stream 1", "The program goes on", "!is running", "!still running")
+	j.must(syscall.Kill(-j.Process.Pid, syscall.SIGTERM))
+	says(t, j.ends(128+int(syscall.SIGTERM)), "rank 0: ended; last collective 3")
+	j = begin(t, []string{"--timeout", "1s"}, scene("one_stuck_kernel"))
+	says(t, j.until("goes on"), "<alone>: kernel nccl_forever is still running", "The default stream is running nccl_forever")
+}
+
 func TestLibraryShowsWhoWaitsForWhom(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("SLURM_PROCID", "0")
 	t.Setenv("SLURM_STEP_NUM_TASKS", "1")
-	j := begin(t, []string{"-o", dir, "--timeout", "2s"}, append([]string{"sh", "-c", `"$@" 3 & "$@" 2`, "sh"}, scene("rank")...))
-	says(t, j.until("goes on")+j.until("goes on"),
+	j := begin(t, []string{"-o", dir, "--timeout", "2s", "--dump"}, append([]string{"sh", "-c", `"$@" 3 & "$@" 2`, "sh"}, scene("rank")...))
+	says(t, j.until("cudacore")+j.until("cudacore"),
 		"rank 0: no progress; last collective 3 (all-gather)", "rank 1: no progress; last collective 2 (all-reduce)",
 		"<stuck>: kernel nccl_forever is still running", "A thread has been in cuMemcpy for T, at <blocked>",
 		"Stream 1 is running nccl_forever", "The default stream waits for stream 1", "all-gather at <collective>, in a group of 2",
 		"all-reduce at <subgroup>, in a group of 1")
 	j.must(syscall.Kill(-j.Process.Pid, syscall.SIGTERM))
-	says(t, j.ends(128+int(syscall.SIGTERM)), "rank 1: ended; last collective 2")
+	says(t, j.ends(128+int(syscall.SIGTERM)), "!watch:")
 
 	logs, _ := filepath.Glob(dir + "/*.log")
 	answer, _ := exec.Command(binary, append([]string{"--json"}, logs...)...).Output()

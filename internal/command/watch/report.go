@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"trace-triage/internal/failure"
+	"trace-triage/internal/program/coredump"
 	"trace-triage/internal/program/flight"
 	"trace-triage/internal/text/words"
 	"trace-triage/parser"
@@ -46,13 +47,15 @@ type Report struct {
 	Streams        []*flight.Stream   `json:"streams,omitempty"`
 	Waits          []flight.Wait      `json:"host_waits,omitempty"`
 	LastCollective *flight.Collective `json:"last_collective,omitempty"`
-	// Core is the path of a fault's core dump.
+	// Core is the path of the core dump.
 	Core string `json:"core,omitempty"`
 
 	ring *flight.Snapshot
 	made time.Time
 	// kind is that of a fault, also where its kernel is unknown.
 	kind cause.Kind
+	// knowsRunning says that the kernels which run are known.
+	knowsRunning bool
 }
 
 func (w *watcher) newReport(s *subject, reason Reason) *Report {
@@ -79,8 +82,26 @@ func (r *Report) onEnd(summary string) *Report {
 	return r
 }
 
-// onLive completes the report on a process that has no fault. Unread is why there is no dump of the running kernels.
-func (r *Report) onLive(running []*cause.Finding, unread error) *Report {
+// runningByRing tells which kernels run, where the ring alone shows it: none, or the only one that a waiting thread can be waiting for.
+func (r *Report) runningByRing() (running []*cause.Finding, known bool) {
+	const longWait = time.Second / 2
+	unfinished := r.ring.Unfinished("")
+	if len(unfinished) == 0 {
+		return nil, !slices.ContainsFunc(r.ring.Streams(r.Time, 1, nil), func(s *flight.Stream) bool { return !s.Finished })
+	}
+	kernel := unfinished[0].Last().Kernel
+	waiting := slices.ContainsFunc(r.ring.Waits(), func(wait flight.Wait) bool { return r.made.Sub(wait.Since) > longWait })
+	if !waiting || kernel == "" || len(r.ring.Unfinished(kernel)) < len(unfinished) {
+		return nil, false
+	}
+	f := coredump.StillRunning(kernel)
+	f.Explanation = "A thread is waiting for the GPU, and has seen every other kernel end."
+	return []*cause.Finding{f}, true
+}
+
+// onLive completes the report on a process that has no fault.
+func (r *Report) onLive(running []*cause.Finding, known bool) *Report {
+	r.knowsRunning = known
 	var kernels []string
 	for _, f := range running {
 		kernels = append(kernels, f.Kernel)
@@ -88,8 +109,7 @@ func (r *Report) onLive(running []*cause.Finding, unread error) *Report {
 	r.Streams, r.Waits = r.ring.Streams(r.Time, workShown, kernels), r.ring.Waits()
 	r.Summary = "the last GPU work was issued " + span(r.made.Sub(r.Time)) + " ago"
 	switch {
-	case unread != nil:
-		r.Caveats = append(r.Caveats, fmt.Sprintf("Which kernels are running is unknown, since no core dump was read: %v.", unread))
+	case !known:
 	case len(running) == 0:
 		r.Summary += ", and no kernel is running"
 	case r.Reason == Stalled:
@@ -99,7 +119,7 @@ func (r *Report) onLive(running []*cause.Finding, unread error) *Report {
 			r.SetCause(f)
 		}
 	}
-	r.Caveats = append(r.Caveats, "This is one moment's picture: a slow program looks the same as a stuck one. The program goes on.")
+	r.Caveats = append(r.Caveats, "This is one moment's picture: a slow program looks the same as a stuck one.")
 	return r
 }
 

@@ -157,13 +157,26 @@ func (r *Report) streamSentence(s *flight.Stream) string {
 		return name + ", until then:"
 	case s.Running != "":
 		return name + " is running " + s.Running + ". Its last work:"
-	case s.WaitsFor != nil:
+	case s.WaitsFor != nil && r.knowsRunning:
 		return name + " waits for " + streamName(*s.WaitsFor) + ". Its last work:"
 	case s.Finished:
 		return name + " has finished. Its last work:"
-	default:
+	case s.Oldest == nil:
 		return name + " has work that was not seen to end. Its last:"
 	}
+	text := fmt.Sprintf("%s has %s that the host has not seen end, beginning with %s%s.",
+		name, words.Count(s.Unfinished, "launch"), workName(*s.Oldest), at(" at ", s.Oldest.Caller))
+	if s.WaitsFor != nil {
+		text += " It was told to wait for " + streamName(*s.WaitsFor) + "."
+	}
+	return text + " Its last work:"
+}
+
+func workName(work flight.Work) string {
+	if work.Graph != nil {
+		return "a graph of " + words.Count(*work.Graph, "kernel")
+	}
+	return cmp.Or(work.Kernel, work.Collective, "an unknown kernel")
 }
 
 func streamName(number int) string {
@@ -175,15 +188,11 @@ func streamName(number int) string {
 
 func (r *Report) workRows(s *flight.Stream) (rows [][]string) {
 	for _, work := range s.Last {
-		name := cmp.Or(work.Kernel, work.Collective, "an unknown kernel")
-		if work.Graph != nil {
-			name = "a graph of " + words.Count(*work.Graph, "kernel")
-		}
 		when := "-" + span(r.Time.Sub(work.Time))
 		if work.Time.Equal(r.Time) {
 			when = "0"
 		}
-		rows = append(rows, []string{when, name, at("", work.Caller)})
+		rows = append(rows, []string{when, workName(work), at("", work.Caller)})
 	}
 	return rows
 }

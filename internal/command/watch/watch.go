@@ -32,7 +32,9 @@ type Options struct {
 	Program process.Spec
 	// Timeout, unless zero, is the time without GPU work after which there is a report.
 	Timeout time.Duration
-	// Out, unless empty, is the folder that keeps a fault's core dump. It exists.
+	// Dump asks for a core dump with such a report, and with one on request. The driver then ends the process's GPU work.
+	Dump bool
+	// Out, unless empty, is the folder that keeps core dumps. It exists.
 	Out string
 	// Deliver is given each report as it is made.
 	Deliver func(*Report)
@@ -46,8 +48,8 @@ type subject struct {
 
 	faulted, ended time.Time // when that was first seen
 	dumpSize       int64     // at the last look
-	reported       bool      // its fault
-	asked          bool      // for a dump that has not come
+	reported       bool      // its fault, or the dump that ended its work
+	asked          bool      // for a dump
 }
 
 type watcher struct {

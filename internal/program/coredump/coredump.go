@@ -97,6 +97,7 @@ func (f Folder) list(prefix string) []string {
 var ErrNoContext = errors.New("no process of the program had a CUDA context")
 
 // Request asks for a dump from each of these processes that uses the GPU, and waits until they are written.
+// That ends their kernels, and each later call fails with CUDA_ERROR_LAUNCH_FAILED.
 func (f Folder) Request(ctx context.Context, processes []int) error {
 	return f.request(ctx, processes, f.list(pipePrefix)) // In a container of its own, a process has another id.
 }

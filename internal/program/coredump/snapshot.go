@@ -85,13 +85,15 @@ func (d Description) Running() []*cause.Finding {
 	return findings
 }
 
+// StillRunning returns the finding for a kernel that has not ended.
+func StillRunning(name string) *cause.Finding {
+	return &cause.Finding{Kind: cause.Hang, Title: "kernel " + name + " is still running", OnDevice: true, Kernel: name, Count: 1}
+}
+
 func (k *kernel) finding() *cause.Finding {
 	const shown = 6
-	name := parser.BareName(k.signature)
-	finding := &cause.Finding{
-		Kind: cause.Hang, Title: "kernel " + name + " is still running", OnDevice: true,
-		Kernel: name, Signature: k.signature, Count: 1, Tool: "cuda-gdb",
-	}
+	finding := StillRunning(parser.BareName(k.signature))
+	finding.Signature, finding.Tool = k.signature, "cuda-gdb"
 	if len(k.sites) == 0 {
 		return finding
 	}

@@ -13,9 +13,12 @@ type Stream struct {
 	Number int `json:"number"`
 	// Finished says that the host has seen all its work end.
 	Finished bool `json:"finished"`
-	// Running is a kernel of a core dump that the stream has an unfinished launch of.
+	// Unfinished counts the launches of kernels and graphs that were not seen to end, and Oldest is the first of them.
+	Unfinished int   `json:"unfinished,omitempty"`
+	Oldest     *Work `json:"oldest_unfinished,omitempty"`
+	// Running is a kernel that is known to run, and that the stream has such a launch of.
 	Running string `json:"running,omitempty"`
-	// WaitsFor is a stream with such a kernel, which this one has been told to wait for.
+	// WaitsFor is a stream whose running kernel this one has been told to wait for. If none is known, any unfinished launch counts.
 	WaitsFor *int   `json:"waits_for,omitempty"`
 	Last     []Work `json:"last"`
 }
@@ -47,7 +50,7 @@ type Collective struct {
 }
 
 // Streams lists those that had work by some time, each with its last few. The most recent comes first.
-// Running names the kernels that a core dump shows.
+// Running names the kernels that are known to run.
 func (s *Snapshot) Streams(until time.Time, few int, running []string) []*Stream {
 	byQueue, numbers := map[queue]*Stream{}, 0
 	streamOf := func(c *call) *Stream {
@@ -67,6 +70,14 @@ func (s *Snapshot) Streams(until time.Time, few int, running []string) []*Stream
 		if c := &s.calls[i]; c.Kind == launchCall || c.Kind == graphCall || c.Kind == collectiveCall {
 			if stream := streamOf(c); c.Time <= until.UnixNano() {
 				stream.Finished, last = c.finished, append(last, c)
+				if !c.finished && c.Kind != collectiveCall { // That is a launch too.
+					if stream.Unfinished++; stream.Oldest == nil {
+						stream.Oldest = new(s.work(c))
+						if len(running) == 0 {
+							stuckSince[stream] = c.Number
+						}
+					}
+				}
 			}
 		}
 	}
@@ -79,7 +90,7 @@ func (s *Snapshot) Streams(until time.Time, few int, running []string) []*Stream
 	for i := range s.calls {
 		if c := &s.calls[i]; c.Kind == waitEvent && !c.finished && c.record != nil {
 			waiter, other := streamOf(c), streamOf(c.record)
-			if other.Running != "" && waiter.Running == "" && c.record.Number > stuckSince[other] {
+			if since, stuck := stuckSince[other]; stuck && waiter != other && waiter.Running == "" && c.record.Number > since {
 				waiter.WaitsFor = &other.Number
 			}
 		}

@@ -152,6 +152,14 @@ def rank(collectives):
     time.sleep(60)
 
 
+def one_stuck_kernel():
+    data = gpu.allocate(MIB)
+    launch("quick_kernel", data)()
+    gpu.synchronize()
+    launch("nccl_forever", data)()  # alone
+    gpu.copy()
+
+
 def graphs_come_and_go():
     data = gpu.allocate(MIB)
     for _ in range(800):
