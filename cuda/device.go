@@ -26,6 +26,7 @@ type device struct {
 	limits  map[int]uint64
 	heaps   map[placement.Zone]C.uintptr_t // NVTX's handles
 	staging []byte
+	catcher catcher
 }
 
 // Open returns the first visible GPU, and binds the calling goroutine to it.

@@ -56,6 +56,8 @@ type Runner struct {
 	starts  int
 	// mayMove is set once several workers in a row could not have the recorded addresses.
 	mayMove bool
+	// catchingFails is set once a trial that caught asserts has ended otherwise than one that did not.
+	catchingFails bool
 }
 
 // NewRunner checks that the GPU, the worker and the tool are there.
@@ -90,8 +92,24 @@ func (r *Runner) Starts() int { return r.starts }
 // Run runs a valid trace once. A fault, a time-out and a crash are results. An
 // error means that the trial could not be made, or that the device was lost.
 func (r *Runner) Run(ctx context.Context, t *trace.Trace, trial Trial) (*Result, error) {
-	return r.runSeparated(ctx, t, trial)
+	if trial.CatchAsserts = trial.CatchAsserts && trial.Serial && r.options.Tool == Native && !r.catchingFails; !trial.CatchAsserts {
+		return r.runSeparated(ctx, t, trial)
+	}
+	caught, err := r.runSeparated(ctx, t, trial)
+	// Chosen blocks that wait for the others would hang again.
+	chosen := slices.ContainsFunc(t.Ops, func(op trace.Op) bool { return op.Launch != nil && op.Launch.Blocks != nil })
+	if err == nil && (caught.caught || caught.Ending == Completed || caught.Ending == TimedOut && chosen) ||
+		err != nil && !errors.Is(err, ErrCannotRun) {
+		return caught, err
+	}
+	// Threads that an assert would have stopped may have crashed or hung without those that failed it.
+	trial.CatchAsserts = false
+	plain, err := r.runSeparated(ctx, t, trial)
+	r.catchingFails = err == nil && (caught == nil || plain.Ending != caught.Ending || !slices.EqualFunc(plain.Faults, caught.Faults, sameKind))
+	return plain, err
 }
+
+func sameKind(a, b Fault) bool { return a.Kind == b.Kind && a.Op == b.Op }
 
 // runPlaced runs a trace with some buffers moved. Addresses that one worker finds taken,
 // as by its own libraries, are most likely free in the next, so it tries a few.
@@ -203,8 +221,9 @@ func newRequest(t *trace.Trace, trial Trial, options Options) (*wire.Trial, erro
 		return nil, err
 	}
 	request := &wire.Trial{
-		Trace: text.Bytes(), Blobs: blobs, Serial: trial.Serial, Unwritten: options.Tool == Initcheck,
-		Bounded: options.Tool == Memcheck || options.Tool == Initcheck, MayMove: true, Code: map[int]string{}, Watches: trial.Watches,
+		Trace: text.Bytes(), Blobs: blobs, Serial: trial.Serial, CatchAsserts: trial.CatchAsserts,
+		Unwritten: options.Tool == Initcheck,
+		Bounded:   options.Tool == Memcheck || options.Tool == Initcheck, MayMove: true, Code: map[int]string{}, Watches: trial.Watches,
 	}
 	if trial.Code != nil {
 		options.Code = trial.Code

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,11 @@ func TestMain(m *testing.M) {
 		kernel("backwards", func(t *thread) { increment(t, t.Arg(1), -1-t.Global()) }),
 		kernel("assign", func(t *thread) { t.Store(2, t.Arg(0), t.Global(), t.Load(1, t.Arg(1), t.Global())) }),
 		kernel("check", func(t *thread) { t.Assert(9, t.Arg(0) == 0, "n == 0") }),
+		kernel("check_and_share", func(t *thread) {
+			if t.Assert(9, t.Global() > 0, "it has data"); t.Global() > 0 && t.AssertsAreCaught() {
+				t.Fail("CUDA_ERROR_ILLEGAL_ADDRESS")
+			}
+		}),
 		kernel("chatter", func(*thread) { fmt.Print("no newline") }),
 		kernel("hang", func(*thread) { time.Sleep(time.Hour) }),
 		kernel("crash", func(*thread) { os.Exit(9) }),
@@ -102,6 +108,33 @@ func TestEachTrialStartsFreshInOneWorker(t *testing.T) {
 	}
 	if runner.Starts() != 1 {
 		t.Errorf("%d workers were started", runner.Starts())
+	}
+}
+
+func TestACaughtAssertKeepsTheWorker(t *testing.T) {
+	runner, catching := newRunner(t, replay.Native), replay.Trial{Serial: true, CatchAsserts: true}
+	failing, passing := oneLaunch(t, "check", 1), oneLaunch(t, "check", 0)
+	var caught *replay.Result
+	for range 3 {
+		if caught = run(t, runner, failing, catching); len(run(t, runner, passing, catching).Faults) > 0 || runner.Starts() != 1 {
+			t.Fatalf("an assert outlived its trial, or %d workers were started", runner.Starts())
+		}
+	}
+	if plain := run(t, runner, failing, replay.Trial{Serial: true}); !reflect.DeepEqual(caught.Faults, plain.Faults) || len(plain.Faults) != 1 {
+		t.Errorf("caught %+v, but the driver gives %+v", caught.Faults, plain.Faults)
+	}
+}
+
+func TestCatchingAnAssertMakesNoOtherFault(t *testing.T) {
+	runner, p := newRunner(t, replay.Native), fakegpu.NewProgram(t)
+	p.Launch("check_and_share", 1, 2)
+	for range 2 {
+		if faults := run(t, runner, p.Trace(), replay.Trial{Serial: true, CatchAsserts: true}).Faults; faults[0].Kind != cause.Assert {
+			t.Errorf("got %+v", faults[0].Finding)
+		}
+	}
+	if runner.Starts() != 3 {
+		t.Errorf("%d workers were started, though catching is given up after the first", runner.Starts())
 	}
 }
 

@@ -16,7 +16,10 @@ type Trial struct {
 	Serial bool
 	// StopAtFault ends a serial trial soon after the first fault on the device.
 	StopAtFault bool
-	Probes      []Probe
+	// CatchAsserts makes a failed assert of a native, serial trial far cheaper. It then ends only its own
+	// thread, so all the failing threads of its launch report, up to about a thousand.
+	CatchAsserts bool
+	Probes       []Probe
 	// Watches serve this module's comparison of values, and may change with any release.
 	Watches []wire.Watch
 	// Code, unless nil, replaces that of the Options.
@@ -83,6 +86,7 @@ type Result struct {
 	Elapsed time.Duration
 
 	addressTaken bool // nothing ran
+	caught       bool // it ended with an assert that the worker caught
 }
 
 // A Fault is a finding, placed in the trace.

@@ -127,7 +127,7 @@ func (w *watch) result(t *trace.Trace, ending Ending) (*Result, error) {
 		return nil, err
 	}
 	if done.Failure != nil {
-		result.Ending = Faulted
+		result.Ending, result.caught = Faulted, done.Failure.Caught
 		if result.Faults, err = withFailure(result.Faults, done.Failure, w.current); err != nil {
 			return nil, err
 		}

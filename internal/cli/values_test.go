@@ -136,7 +136,7 @@ func TestMinimizeAgainstAnotherBuild(t *testing.T) {
 	recorded, out := saved(t, "", stencil), filepath.Join(t.TempDir(), "out")
 	buggy, fixed := rebuilt(t, "fast bug"), rebuilt(t, "fast")
 	answers(t, 0, []string{"minimize", "--against", buggy, "-o", out, recorded},
-		"the two builds disagree in kernel blur", "launches 24 2 blocks 714 2", "blur block (6,0,0) of grid (7,6,1)", "replay --module "+buggy)
+		"the two builds disagree in kernel blur", "launches 24 1 blocks 714 1", "blur block (6,0,0) of grid (7,6,1)", "replay --module "+buggy)
 	answers(t, 1, []string{"replay", "--module", buggy, out}, "the two builds disagree")
 	answers(t, 0, []string{"replay", "--module", fixed, out}, "agree, apart from rounding")
 	answers(t, 3, []string{"replay", out}, "--module")

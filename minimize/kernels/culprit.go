@@ -16,7 +16,7 @@ import (
 // or a NaN has none.
 func (s *search) restoreCulprit(ctx context.Context) error {
 	elements, err := s.inputElements()
-	if err != nil || s.faulting == none || s.zerosFail {
+	if err != nil || s.faulting == none || s.zerosFail || s.traits.AnyProducer {
 		return err
 	}
 	for _, element := range elements {

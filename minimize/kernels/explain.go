@@ -10,6 +10,7 @@ import (
 	"trace-triage/internal/gpu/edit"
 	"trace-triage/internal/gpu/signature"
 	"trace-triage/parser"
+	"trace-triage/parser/cause"
 	"trace-triage/replay"
 	"trace-triage/replay/trace"
 )
@@ -240,7 +241,15 @@ func (s *search) received(links []Link) (*Value, error) {
 	} else if known || !slices.Contains(op.Pointers(), bad.start) { // Compiled code has pointers, but no tensors.
 		return nil, nil
 	}
+	got.Moved = s.valueMayMove && !s.failsInAnOriginalThread()
 	return &got, nil
+}
+
+func (s *search) failsInAnOriginalThread() bool {
+	kept := s.kept()
+	return len(kept.Samples) > 0 && slices.ContainsFunc(s.target.Samples, func(sample cause.Sample) bool {
+		return sample.Block == kept.Samples[0].Block && sample.Thread == kept.Samples[0].Thread
+	})
 }
 
 // pointerName names a pointer in a form that an index can follow.

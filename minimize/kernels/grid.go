@@ -28,6 +28,8 @@ func (s *search) obstacle(i int) (Obstacle, error) {
 	launch := s.Ops[i].Launch
 	if launch.Cooperative {
 		return Cooperative, nil
+	} else if s.looksBack(i) {
+		return LooksBack, nil
 	} else if s.inseparable[launch.Kernel] {
 		return Inseparable, nil
 	} else if err := s.guards.Check(launch); err != nil {

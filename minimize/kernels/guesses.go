@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"trace-triage/internal/failure/oracle"
 	"trace-triage/internal/gpu/dataflow"
 	"trace-triage/internal/gpu/signature"
 	"trace-triage/minimize"
@@ -31,7 +32,11 @@ func (s *search) guessLaunches(ctx context.Context) error {
 		s.folded(slice, producers, s.byBuffers), s.folded(slice, producers, s.byArguments),
 	}
 	// An assert or an overrun comes of an index far more often than of the numbers that a model computes.
-	cheap = slices.Insert(cheap, 1, s.feeding(func(t trace.Tensor) bool { return signature.OfTensor(t).Class != signature.Float })...)
+	byIndex := s.feeding(func(t trace.Tensor) bool { return signature.OfTensor(t).Class != signature.Float })
+	if done, err := s.guessComputedIndex(ctx, byIndex); err != nil || done {
+		return err
+	}
+	cheap = slices.Insert(cheap, 1, byIndex...)
 	cheap = append(cheap, s.feeding(func(trace.Tensor) bool { return true })...)
 	var guesses []candidate
 	narrow := func(candidates ...candidate) {
@@ -49,6 +54,17 @@ func (s *search) guessLaunches(ctx context.Context) error {
 	narrow(slice)
 	_, err := s.guess(ctx, append(guesses, slice)...)
 	return err
+}
+
+// guessComputedIndex keeps the whole grid, where operators made an index out of an upload. They may filter or sort it.
+// The bad value then moves as the others are zeroed, and its block is known only after that.
+func (s *search) guessComputedIndex(ctx context.Context, feeding []candidate) (_ bool, err error) {
+	if len(feeding) == 0 || len(s.those(feeding[0], isLaunch)) < 2 || len(s.inputs(feeding[0])) == 0 ||
+		s.target.Flood || s.zerosFail || s.traits != (oracle.Traits{}) {
+		return false, nil
+	}
+	s.valueMayMove, err = s.guess(ctx, feeding[0])
+	return s.valueMayMove, err
 }
 
 // feeding keeps the faulting launch and the work that feeds it through some of the tensors, if it has any.

@@ -35,6 +35,14 @@ func (s *search) reduceData(ctx context.Context) error {
 	return nil
 }
 
+// reduceMovingData is reduceData ahead of its turn, unless some uploads must first be narrowed to the failing block.
+func (s *search) reduceMovingData(ctx context.Context) error {
+	if !s.valueMayMove || len(s.protected) > 0 {
+		return nil
+	}
+	return s.reduceData(ctx)
+}
+
 // inputs lists the uploads of c that are not all zero.
 func (s *subject) inputs(c candidate) []int {
 	return slices.DeleteFunc(s.those(c, hasData), func(i int) bool {

@@ -17,6 +17,7 @@ type pass struct {
 var passes = []pass{
 	{name: "launches", run: (*search).reduceLaunches},
 	{name: "transfers", run: (*search).reduceTransfers},
+	{name: "data", run: (*search).reduceMovingData, zeroesInputs: true},
 	{name: "blocks", run: (*search).reduceBlocks, zeroesInputs: true},
 	{name: "data", run: (*search).reduceData, zeroesInputs: true},
 }

@@ -59,6 +59,7 @@ const (
 	Clustered                       // the blocks of a cluster run together
 	Inseparable                     // a trial with chosen blocks had no result
 	Unguardable                     // the kernel's code cannot take the guard that ends the other blocks
+	LooksBack                       // each block waits for the one before it
 )
 
 // Facts describe a result.
@@ -86,6 +87,8 @@ type Value struct {
 	// Collective is the operation of NCCL that delivered it, and Sender the member of the group that it came from.
 	Collective string `json:"collective,omitempty"`
 	Sender     *int   `json:"sender,omitempty"`
+	// Moved says that the program has it at another index, which zeroing the other inputs has changed.
+	Moved bool `json:"moved,omitempty"`
 	// Op uploaded or wrote it.
 	Op trace.OpID `json:"-"`
 

@@ -30,6 +30,7 @@ type search struct {
 	latestOf string
 
 	guessed, finished bool // the guesses are over; so are the passes
+	valueMayMove      bool // so data is reduced before blocks
 	zeroHazards
 	isolation
 	inputTypes map[int]elementType

@@ -71,6 +71,7 @@ func (s *subject) op(c candidate, i int) trace.Op {
 
 // build returns the trace that runs c.
 func (s *subject) build(c candidate) *trace.Trace {
+	c = s.withTileStates(c)
 	t := s.order.Subtrace(slices.Collect(c.ops.Indices()))
 	for n := range t.Ops {
 		if kept := t.Ops[n]; kept.IsWork() {

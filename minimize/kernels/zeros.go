@@ -110,7 +110,7 @@ func (s *search) dropControl(ctx context.Context) error {
 func (s *search) findProtected() {
 	const maxTried = 64
 	ops := s.free(func(*trace.Op) bool { return true })
-	if s.traits.AnyValues || len(ops) > maxTried {
+	if s.traits.AnyValues || s.traits.AnyProducer || len(ops) > maxTried {
 		return
 	}
 	// For an overrun a launch needs no protection: if zeros in its place cause one, the judge sees that by its size.

@@ -17,7 +17,7 @@ import (
 )
 
 // Protocol changes with any type in this package.
-const Protocol = 3
+const Protocol = 4
 
 // Version is the first release's protocol.
 //
@@ -42,6 +42,8 @@ type Trial struct {
 	Code map[int]string
 	// Serial makes the worker announce each piece of work, and wait for it.
 	Serial bool
+	// CatchAsserts, in a serial trial, makes a failed assert end the trial but not the worker.
+	CatchAsserts bool
 	// Unwritten leaves fresh buffers as they are, for initcheck.
 	Unwritten bool
 	Probes    []Probe
@@ -107,6 +109,8 @@ type Failure struct {
 	Message string `json:"message"`
 	// AddressTaken says that nothing ran, since a buffer could not be put where it was recorded.
 	AddressTaken bool `json:"address_taken,omitempty"`
+	// Caught says that it is an assert which the worker caught.
+	Caught bool `json:"caught,omitempty"`
 }
 
 // WriteReply writes a reply in one piece.

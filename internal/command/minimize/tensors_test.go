@@ -33,6 +33,21 @@ var (
 	lookUp = "_ZN2at6gatherEPvS0_S0_l"
 )
 
+// As in CUB, one launch sets up a tile state, and the next moves the non-zero elements to the front, block by block.
+var (
+	initTiles = kernel("DeviceCompactInitKernel", "P13ScanTileState", func(t *fakegpu.Thread, _ int) { t.Store(1, t.Arg(0), 0, -1) })
+	sweep     = kernel("DeviceSelectSweepKernel", "PvS_P13ScanTileState", func(t *fakegpu.Thread, i int) {
+		if done := t.Load(1, t.Arg(2), 0); t.GridDim[0] > 1 && int(done) != i-1 {
+			t.Fail("CUDA_ERROR_NO_DEVICE") // stands for a hang, and ends the search with an error
+		}
+		t.Store(1, t.Arg(2), 0, int32(i))
+		if id, count := t.Load(1, t.Arg(1), i), t.Load(1, t.Arg(2), 1); id != 0 {
+			t.Store(1, t.Arg(0), int(count), id)
+			t.Store(1, t.Arg(2), 1, count+1)
+		}
+	})
+)
+
 func init() {
 	declared = append(declared, fakegpu.Kernel{Name: lookUp, File: "/pytorch/aten/src/ATen/Gather.cu", Run: func(t *fakegpu.Thread) {
 		t.Assert(16, int(t.Load(16, t.Arg(2), t.Global())) < t.Arg(3), "index < rows")
@@ -127,6 +142,21 @@ func TestABadIndexByItsLineAndTensor(t *testing.T) {
 	}
 	if trials[0] != trials[1] {
 		t.Errorf("a longer loop took %v trials", trials)
+	}
+}
+
+func TestABadIndexThatAFilterMoves(t *testing.T) {
+	result := wantAnswer(t, newRun(t, func(p program) {
+		s := newScript(p)
+		table, kept, rows, tiles := s.tensor(0, "float32"), s.tensor(3, "int32"), s.tensor(4, "float32"), s.tensor(5, "int32").At
+		ids := s.to(10, s.tensor(2, "int32"), 7, 64)
+		s.Operator(s.Launch(initTiles, 1, 1, tiles), "index", 11, nil)
+		s.Operator(s.Launch(sweep, blocks, threads, kept.At, ids.At, tiles), "index", 11, kept, ids)
+		s.Operator(s.Launch(lookUp, blocks, threads, rows.At, table.At, kept.At, 64), "scatter", 12, rows, *table, *kept)
+	}), ":12: scatter: assertion failed on 64, from [9, 5] of the uploaded int32[16, 8]",
+		"at other indices than in the program", "each waits for the one before it")
+	if last := result.Launches[len(result.Launches)-1]; len(result.Launches) != 3 || last.BlockCount != 1 || len(result.Inputs) != 1 {
+		t.Errorf("got %+v with %v", result.Launches, result.Inputs)
 	}
 }
 

@@ -88,8 +88,9 @@ type traceJob struct {
 	failure *oracle.Detection
 	search  *kernels.Search
 	result  TraceResult
-	pass    string // that is running
-	status  string // of the progress line, once the search runs
+	script  *triedScript // for the best candidate, once that is final
+	pass    string       // that is running
+	status  string       // of the progress line, once the search runs
 }
 
 // Trace finds a failure in GPU work, shrinks it, and writes the result to the output
@@ -212,6 +213,9 @@ func (j *traceJob) confirm(ctx context.Context) (rate minimize.Rate, redo bool, 
 			return rate, false, err
 		}
 	}
+	if err := j.tryScript(ctx); err != nil { // while the reproducer builds
+		return rate, false, err
+	}
 	j.show("confirming")
 	if !j.failure.Search.Flaky() {
 		if err := j.check(ctx, repro, 1); err != nil {
@@ -222,7 +226,7 @@ func (j *traceJob) confirm(ctx context.Context) (rate minimize.Rate, redo bool, 
 		}
 	}
 	if rate, redo, err = j.search.Confirm(ctx); redo {
-		j.state.Ending = nil
+		j.state.Ending, j.script = nil, nil
 	} else if err == nil && j.failure.Search.Flaky() {
 		err = j.check(ctx, repro, attemptsFor(rate))
 	}

@@ -17,16 +17,20 @@ import (
 	"trace-triage/replay/trace"
 )
 
-// fromItsInputs takes the launch that computed a bad value out of the trace, with its tensors as they were.
+// fromItsInputs takes the launch that computed a bad value out of the trace, with its inputs as they were.
 // That launch is the culprit, and through a model's weights it depends on every step before it.
 // If it does not fail alike alone, the result is the failure as it was found.
 func (j *traceJob) fromItsInputs(ctx context.Context, whole *oracle.Detection) (*oracle.Detection, error) {
 	t, fault := whole.Trace, whole.Fault()
 	index := edit.IndexOf(t, fault.Op)
-	if !fault.Traits().Computed || t.Header.Oracle != "" || index < 1 || len(t.Ops[index].Tensors()) == 0 {
+	if !fault.Traits().Computed || t.Header.Oracle != "" || index < 1 {
 		return whole, nil
 	}
-	alone, err := j.withInputs(ctx, whole, index)
+	inputs := inputsOf(t, index, fault.Traits())
+	if len(inputs) == 0 {
+		return whole, nil
+	}
+	alone, err := j.withInputs(ctx, whole, index, inputs)
 	if err != nil {
 		return whole, err
 	}
@@ -50,13 +54,25 @@ func (j *traceJob) fromItsInputs(ctx context.Context, whole *oracle.Detection) (
 	return found, nil
 }
 
-// withInputs returns a trace of one launch, after uploads of what its tensors held.
-func (j *traceJob) withInputs(ctx context.Context, whole *oracle.Detection, index int) (*trace.Trace, error) {
+// inputsOf lists a launch's tensors. Where it has none, whole buffers serve, unless they are large or their producers matter.
+func inputsOf(t *trace.Trace, index int, traits oracle.Traits) []dataflow.Array {
+	const maxSize = 256 << 20
+	if tensors := t.Ops[index].Tensors(); len(tensors) > 0 || !traits.AnyProducer {
+		return slices.DeleteFunc(dataflow.Arrays(t, tensors, nil), dataflow.Array.IsFresh)
+	}
+	buffers := dataflow.Arrays(t, nil, t.Reach()[index])
+	if slices.ContainsFunc(buffers, func(a dataflow.Array) bool { return a.Size > maxSize }) {
+		return nil
+	}
+	return buffers
+}
+
+// withInputs returns a trace of one launch, after uploads of what its inputs held.
+func (j *traceJob) withInputs(ctx context.Context, whole *oracle.Detection, index int, inputs []dataflow.Array) (*trace.Trace, error) {
 	t, launch := whole.Trace, &whole.Trace.Ops[index]
 	var probes []replay.Probe
-	inputs := slices.DeleteFunc(slices.Clone(launch.Tensors()), dataflow.IsFresh)
-	for _, tensor := range inputs {
-		probes = append(probes, replay.Probe{After: t.Ops[index-1].ID, At: tensor.At, Size: tensor.Extent()})
+	for _, input := range inputs {
+		probes = append(probes, replay.Probe{After: t.Ops[index-1].ID, At: input.At, Size: input.Size})
 	}
 	contents, err := whole.Read(ctx, t.WithOps(t.Ops[:index]), probes)
 	if err != nil {
@@ -73,7 +89,7 @@ func (j *traceJob) withInputs(ctx context.Context, whole *oracle.Detection, inde
 	}
 	alone.Blobs = trace.BlobsOf(dir)
 	var uploads []trace.Op
-	for n, tensor := range inputs {
+	for n, input := range inputs {
 		if contents[n] == nil {
 			continue
 		}
@@ -81,8 +97,11 @@ func (j *traceJob) withInputs(ctx context.Context, whole *oracle.Detection, inde
 		if err != nil {
 			return nil, err
 		}
-		uploads = append(uploads, trace.Op{Kind: trace.Upload, Stream: launch.Stream, Dst: tensor.At, Size: tensor.Extent(),
-			Data: &trace.Data{Blob: blob}, Framework: &trace.Framework{Tensors: []trace.Tensor{tensor}}})
+		upload := trace.Op{Kind: trace.Upload, Stream: launch.Stream, Dst: input.At, Size: input.Size, Data: &trace.Data{Blob: blob}}
+		if input.Tensor != nil {
+			upload.Annotate().Tensors = []trace.Tensor{*input.Tensor}
+		}
+		uploads = append(uploads, upload)
 	}
 	return edit.Insert(alone, edit.IndexOf(alone, launch.ID), uploads...), nil
 }

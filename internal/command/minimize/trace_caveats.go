@@ -66,6 +66,7 @@ func whyUnsplit(launch kernels.Unsplit) string {
 		kernels.Cooperative: "its launch is cooperative",
 		kernels.Clustered:   "the blocks of a cluster run together",
 		kernels.Inseparable: "chosen blocks of it did not run alone",
+		kernels.LooksBack:   "each waits for the one before it",
 	}[launch.Obstacle]
 }
 
@@ -91,6 +92,9 @@ func (j *traceJob) caveats() []string {
 			notes = appendNew(notes, "gridDim of "+launch.Kernel+" changed: "+
 				"its blocks could not be chosen, so its grid shrank from the top.")
 		}
+	}
+	if r.Got != nil && r.Got.Moved {
+		notes = append(notes, "With the other inputs zeroed, the operators put the bad value at other indices than in the program.")
 	}
 	if r.RoughlyJudged {
 		notes = append(notes, "The fault is not tied to one launch, so only a rough count of its reports shows that zeros in the place of "+

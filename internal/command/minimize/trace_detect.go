@@ -85,8 +85,7 @@ func (j *traceJob) establish(ctx context.Context, t *trace.Trace, with *oracle.D
 	return nil, nil
 }
 
-// preferNative drops the sanitizer for an assert. Each failing trial then costs
-// a process, and a native one starts sooner.
+// preferNative drops the sanitizer for an assert. Under it each failing trial costs a process.
 func (j *traceJob) preferNative(ctx context.Context, found *oracle.Detection) (*oracle.Detection, error) {
 	fault := found.Fault()
 	if fault.Kind != cause.Assert || found.Definition() == oracle.Native || j.Oracle != nil {

@@ -72,7 +72,7 @@ func (j *traceJob) finish(ctx context.Context) error {
 		}
 		r.suggest("see it without trace-triage", shell.Quote("make", "-C", j.out.Path, "check"))
 	}
-	if err := j.offerScript(ctx, saved); err != nil {
+	if err := j.offerScript(ctx); err != nil {
 		return err
 	}
 	versions, err := json.MarshalIndent(machine{saved.Header.GPU, saved.Header.Tools, j.versions()}, "", "  ")
@@ -98,7 +98,7 @@ func (j *traceJob) diagnosis() *cause.Diagnosis {
 		kept.Notes = original.Notes
 	}
 	if got := j.result.Got; got != nil && kept.Kind == cause.Assert && kept.Operator != "" {
-		kept.Title = "assertion failed on " + got.String() + limitOf(j.failure.Trace, kept.Op)
+		kept.Title = "assertion failed on " + j.result.badValue() + limitOf(j.failure.Trace, kept.Op)
 	}
 	d.SetCause(kept.Finding)
 	// The original's later faults are not in the result, but are as real.
@@ -110,6 +110,18 @@ func (j *traceJob) diagnosis() *cause.Diagnosis {
 		}
 	}
 	return d
+}
+
+// badValue names what the faulting launch got, by a place that it has in the program too.
+func (r *TraceResult) badValue() string {
+	switch {
+	case !r.Got.Moved:
+		return r.Got.String()
+	case len(r.Inputs) == 1 && r.Inputs[0].Value == r.Got.Value && r.Inputs[0].Tensor != "":
+		return fmt.Sprintf("%s, from %v of the uploaded %s", r.Got.Value, r.Inputs[0].At, r.Inputs[0].Tensor)
+	default:
+		return r.Got.Value
+	}
 }
 
 // limitOf tells what an index had to stay below, for the operators where a shape shows that.

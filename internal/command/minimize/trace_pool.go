@@ -58,6 +58,11 @@ func (j *traceJob) checkWithoutPools(ctx context.Context, pooled []*trace.Trace)
 	return traces, len(traces) > 0, nil, nil
 }
 
+// hasGraph reports whether a program launches a graph. PyTorch cannot capture one without its pool.
+func hasGraph(t *trace.Trace) bool {
+	return slices.ContainsFunc(t.Ops, func(op trace.Op) bool { return op.Graph != 0 })
+}
+
 func launchesIn(traces []*trace.Trace) (count int) {
 	for _, t := range traces {
 		count += oracle.LaunchNumber(t, math.MaxInt)

@@ -94,6 +94,12 @@ func (j *traceJob) findInProgram(ctx context.Context) (*oracle.Detection, error)
 		return found, err
 	}
 	pooled := tracesOf(processes)
+	needsPool := slices.ContainsFunc(pooled, hasGraph)
+	if needsPool {
+		if found, err = j.findInPool(ctx, pooled); found != nil || err != nil {
+			return found, err
+		}
+	}
 	traces, checkedWithoutPools, found, err := j.checkWithoutPools(ctx, pooled)
 	if found != nil || err != nil {
 		return found, err
@@ -101,8 +107,10 @@ func (j *traceJob) findInProgram(ctx context.Context) (*oracle.Detection, error)
 	if found, err = j.detectFaithful(ctx, traces, j.oracles(oracle.KernelStage, traces)...); found != nil || err != nil {
 		return found, err
 	}
-	if found, err = j.detectFaithful(ctx, pooled, j.oracles(oracle.StreamStage, nil)...); found != nil || err != nil || checkedWithoutPools {
+	if found, err = j.detectFaithful(ctx, pooled, j.oracles(oracle.StreamStage, nil)...); found != nil || err != nil {
 		return found, err
+	} else if checkedWithoutPools || needsPool {
+		return nil, nil
 	}
 	return j.findInPool(ctx, pooled)
 }

@@ -27,41 +27,67 @@ const scriptFile = "repro.py"
 // scriptLimit bounds a run of it. Importing PyTorch from a network file system can take a minute.
 var scriptLimit = 2 * time.Minute
 
-// offerScript writes repro.py if the result is PyTorch's work and the script fails alike, and else says why there is none.
-func (j *traceJob) offerScript(ctx context.Context, t *trace.Trace) error {
-	r, path := &j.result, filepath.Join(j.out.Path, scriptFile)
-	if j.out.Wrote(scriptFile) { // It is an earlier result's.
-		if err := os.Remove(path); err != nil {
-			return err
-		}
+// A triedScript is what came of looking for a script. It is empty if the result is not PyTorch's work.
+type triedScript struct {
+	python, text string
+	caveat       string // why there is no text
+}
+
+// tryScript looks for a script that fails like the best candidate, unless that has been done.
+func (j *traceJob) tryScript(ctx context.Context) (err error) {
+	if j.script != nil {
+		return nil
 	}
+	r, t := &j.result, j.best()
+	j.script = &triedScript{python: "python3"}
 	if !slices.ContainsFunc(t.Ops, func(op trace.Op) bool { return op.Launch != nil && t.Sites[op.Site].Operator != "" }) {
 		return nil
 	}
 	// A trace may come from anyone, so it does not get to name a program to run.
-	python := "python3"
 	if j.Trace == "" && strings.HasPrefix(filepath.Base(t.Header.Python), "python") { // A program that embeds Python names itself there.
-		python = t.Header.Python
+		j.script.python = t.Header.Python
 	}
 	r.Script = Unchecked
-	if _, err := os.Lstat(path); err == nil && !j.Force {
-		r.Caveats = append(r.Caveats, "Your own "+scriptFile+" stays. With --force, a new one may replace it.")
+	if _, err := os.Lstat(filepath.Join(j.out.Path, scriptFile)); err == nil && !j.Force && !j.out.Wrote(scriptFile) {
+		j.script.caveat = "Your own " + scriptFile + " stays. With --force, a new one may replace it."
 		return nil
 	}
-	text, why := j.findScript(ctx, t, python)
-	if why != nil {
-		r.Caveats = append(r.Caveats, fmt.Sprintf("There is no %s: %v.", scriptFile, why))
+	if r.Facts, err = j.search.Facts(); err != nil {
+		return err
+	}
+	r.trace = t
+	var why error
+	if j.script.text, why = j.findScript(ctx, t, j.script.python); why != nil {
+		j.script.caveat = fmt.Sprintf("There is no %s: %v.", scriptFile, why)
+	}
+	return nil
+}
+
+// offerScript writes repro.py if a script failed alike, and else says why there is none.
+func (j *traceJob) offerScript(ctx context.Context) error {
+	r, path := &j.result, filepath.Join(j.out.Path, scriptFile)
+	if err := j.tryScript(ctx); err != nil {
+		return err
+	}
+	if j.script.caveat != "" {
+		r.Caveats = append(r.Caveats, j.script.caveat)
+	}
+	switch {
+	case j.script.text != "":
+		r.Script = FailsAlike
+		r.suggest("see it with PyTorch alone", shell.Quote(j.script.python, asOperand(path)))
+		return j.out.WriteFile(scriptFile, []byte(j.script.text), 0o644)
+	case j.out.Wrote(scriptFile): // It is an earlier result's.
+		return os.Remove(path)
+	default:
 		return nil
 	}
-	r.Script = FailsAlike
-	r.suggest("see it with PyTorch alone", shell.Quote(python, asOperand(path)))
-	return j.out.WriteFile(scriptFile, []byte(text), 0o644)
 }
 
 // findScript returns the first script for the result that fails alike.
 func (j *traceJob) findScript(ctx context.Context, t *trace.Trace, python string) (string, error) {
 	fault, _ := j.search.Fault()
-	options := pyrepro.Options{Notes: []string{report.Headline(j.result.Cause)}}
+	options := pyrepro.Options{Notes: []string{report.Headline(j.diagnosis().Cause)}}
 	if fault.Kind == cause.NaN && len(fault.Places) > 0 {
 		_, exported := j.failure.Export(t, fault.Finding)
 		options.NonFinite, options.Inf = &fault.Places[0], exported.Inf
@@ -73,6 +99,9 @@ func (j *traceJob) findScript(ctx context.Context, t *trace.Trace, python string
 	scripts, err := pyrepro.Scripts(t, options)
 	if refusal, ok := errors.AsType[*pyrepro.Refusal](err); ok {
 		return "", j.whyNoScript(t, refusal)
+	}
+	if got := j.result.Got; got != nil && got.Moved && options.Got != nil && len(scripts) > 0 {
+		scripts = scripts[len(scripts)-1:] // The calls before it filter their data, so with zeros their shapes would not fit.
 	}
 	j.failure.Close() // One process uses the GPU at a time.
 	j.Progress.Set("trying %s", scriptFile)

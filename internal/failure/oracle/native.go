@@ -40,12 +40,16 @@ func Failed(t *trace.Trace) bool {
 // AssertedLate reports whether a program died of an assert, after more launches than memcheck checks in a few seconds.
 func AssertedLate(t *trace.Trace) bool {
 	const manyLaunches = 2000
+	return asserted(t) && LaunchNumber(t, t.Ops[Crash(t)].ID) > manyLaunches
+}
+
+func asserted(t *trace.Trace) bool {
 	crash := Crash(t)
 	if crash < 0 {
 		return false
 	}
 	kind, _ := failure.Kind(t.Ops[crash].Detail)
-	return kind == cause.Assert && LaunchNumber(t, t.Ops[crash].ID) > manyLaunches
+	return kind == cause.Assert
 }
 
 // LaunchNumber counts the launches up to an operation, as the recorder does.

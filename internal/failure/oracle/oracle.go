@@ -69,6 +69,8 @@ type Traits struct {
 	AnyValues bool
 	// AnyCount says that the number of its reports does not tell it from another fault.
 	AnyCount bool
+	// AnyProducer says that the launch is to blame whatever made its inputs, so no earlier launch need stay.
+	AnyProducer bool
 	// InHistory says that it comes of which operations ran earlier, and when, not of the bytes that they left.
 	// A snapshot of memory hides it.
 	InHistory bool

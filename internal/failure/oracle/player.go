@@ -55,11 +55,15 @@ func (p *player) pace(whole time.Duration) {
 }
 
 func (p *player) Read(ctx context.Context, t *trace.Trace, probes []replay.Probe) ([][]byte, error) {
+	return p.readWith(ctx, t, probes, nil)
+}
+
+func (p *player) readWith(ctx context.Context, t *trace.Trace, probes []replay.Probe, code map[trace.ModuleID]string) ([][]byte, error) {
 	probes = slices.Clone(probes)
 	for i := range probes {
 		probes[i].WantBytes = true
 	}
-	result, err := p.run(ctx, t, replay.Trial{Serial: true, Probes: probes})
+	result, err := p.run(ctx, t, replay.Trial{Serial: true, Probes: probes, Code: code})
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"trace-triage/parser/cause"
 	"trace-triage/replay"
 	"trace-triage/replay/trace"
 )
@@ -15,12 +16,15 @@ type toolOracle struct {
 	// concurrent says that the failure needs streams to overlap, so that no launch can be blamed.
 	concurrent bool
 	apart      bool // it showed only in a replay that was not exact
+	asserts    bool // the failure is an assert
+	// confirming says that the next trial is the first of a fresh process, which runs the driver's own assert.
+	confirming bool
 }
 
 func newToolOracle(p *player) Oracle { return &toolOracle{player: p} }
 
 func (o *toolOracle) Find(ctx context.Context, t *trace.Trace) (Observation, error) {
-	result, err := o.run(ctx, t, replay.Trial{Serial: !o.concurrent, StopAtFault: !o.concurrent, Apart: true})
+	result, err := o.run(ctx, t, replay.Trial{Serial: !o.concurrent, StopAtFault: !o.concurrent, Apart: true, CatchAsserts: asserted(t)})
 	if err != nil {
 		return Observation{}, err
 	}
@@ -33,18 +37,23 @@ func (o *toolOracle) Find(ctx context.Context, t *trace.Trace) (Observation, err
 		seen = o.read(result)
 	}
 	if len(seen.Faults) > 0 {
-		o.found, o.apart = true, seen.Doubt != ""
+		o.found, o.apart, o.asserts = true, seen.Doubt != "", seen.Faults[0].Kind == cause.Assert
 		o.pace(result.Elapsed)
 	}
 	return seen, nil
 }
 
 func (o *toolOracle) Observe(ctx context.Context, t *trace.Trace) (Observation, error) {
-	result, err := o.run(ctx, t, replay.Trial{Serial: !o.concurrent, Apart: o.apart})
-	if err != nil {
+	result, err := o.run(ctx, t, replay.Trial{Serial: !o.concurrent, Apart: o.apart, CatchAsserts: o.asserts && !o.confirming})
+	if o.confirming = false; err != nil {
 		return refused(err)
 	}
 	return o.read(result), nil
+}
+
+func (o *toolOracle) Close() {
+	o.confirming = true
+	o.player.Close()
 }
 
 func (o *toolOracle) read(result *replay.Result) Observation {
@@ -61,6 +70,9 @@ func (o *toolOracle) read(result *replay.Result) Observation {
 func (o *toolOracle) Instrumentation() string {
 	if o.concurrent {
 		return o.trialsRan() + ". The fault shows only when streams overlap: see trace-triage diff."
+	}
+	if o.asserts && o.definition.Tool == replay.Native {
+		return o.player.Instrumentation() + " In the search, a failed assert ended only its own thread."
 	}
 	return o.player.Instrumentation()
 }

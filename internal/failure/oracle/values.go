@@ -20,7 +20,7 @@ import (
 // Values sees the rebuilt code of Options.Code disagree with the recorded code by more than rounding.
 var Values = &Definition{
 	Name: "values", Tool: replay.Native, Stage: OnRequest,
-	Finds: cause.WrongValue, Traits: Traits{Computed: true},
+	Finds: cause.WrongValue, Traits: Traits{Computed: true, AnyCount: true, AnyProducer: true},
 	ChecksResults: true, Clean: "the two builds agree, apart from rounding",
 	new: func(p *player) Oracle { return &valuesOracle{computed: computed{player: p}} },
 }
@@ -52,6 +52,11 @@ func (o *valuesOracle) Observe(ctx context.Context, t *trace.Trace) (Observation
 		return refused(err)
 	}
 	return seen, nil
+}
+
+// Read runs the recorded code, whose values each launch of a comparison is given.
+func (o *valuesOracle) Read(ctx context.Context, t *trace.Trace, probes []replay.Probe) ([][]byte, error) {
+	return o.readWith(ctx, t, probes, map[trace.ModuleID]string{})
 }
 
 func (o *valuesOracle) compare(ctx context.Context, t *trace.Trace, options values.Options) (*values.Comparison, Observation, error) {

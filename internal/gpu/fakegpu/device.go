@@ -21,6 +21,7 @@ type device struct {
 	tool    string
 	reports int
 	failure error // sticky
+	caught  []worker.FailedAssert
 
 	now     time.Duration
 	streams []stream

@@ -19,6 +19,7 @@ type module struct {
 	*device
 	code      []byte
 	variables map[string]worker.Address
+	catching  bool
 }
 
 type function struct {
@@ -32,7 +33,20 @@ func (d *device) Load(code []byte) (worker.Module, error) {
 	if !cubin.IsCubin(code) && !bytes.Contains(code, []byte(".version")) {
 		return nil, &worker.DriverError{Name: "CUDA_ERROR_NO_BINARY_FOR_GPU", Text: "no kernel image is available for execution on the device"}
 	}
-	return &module{d, code, map[string]worker.Address{}}, d.failure
+	return &module{device: d, code: code, variables: map[string]worker.Address{}}, d.failure
+}
+
+func (d *device) LoadCatching(code []byte) (worker.Module, error) {
+	loaded, err := d.Load(code)
+	if err == nil {
+		loaded.(*module).catching = true
+	}
+	return loaded, err
+}
+
+func (d *device) Caught() (failed []worker.FailedAssert, _ error) {
+	failed, d.caught = d.caught, nil
+	return failed, d.failure
 }
 
 func (m *module) Variable(name string) (at worker.Address, size int64, err error) {

@@ -68,15 +68,24 @@ func (t *Thread) StoreUnseen(array, index int, value int32) {
 	binary.LittleEndian.PutUint32(t.function.pageOf(at).content[at%pageSize:], uint32(value))
 }
 
-// Assert kills the context unless the condition holds.
+// Assert kills the context unless the condition holds, or asserts are caught.
 func (t *Thread) Assert(line int, condition bool, expression string) {
 	if condition || t.ended {
 		return
 	}
-	fmt.Printf("%s:%d: %s: block: [%d,%d,%d], thread: [%d,%d,%d] Assertion `%s` failed.\n", t.function.File, line,
-		parser.Demangle(t.function.Name), t.Block[0], t.Block[1], t.Block[2], t.Index[0], t.Index[1], t.Index[2], expression)
+	failed := worker.FailedAssert{
+		File: t.function.File, Line: line, Function: parser.Demangle(t.function.Name), Expression: expression, Block: t.Block, Thread: t.Index,
+	}
+	if t.function.catching {
+		t.ended, t.function.caught = true, append(t.function.caught, failed)
+		return
+	}
+	fmt.Print(failed)
 	t.Fail("CUDA_ERROR_ASSERT")
 }
+
+// AssertsAreCaught reports whether a failed assert lets the other threads go on.
+func (t *Thread) AssertsAreCaught() bool { return t.function.catching }
 
 // Race reports a race in shared memory between two lines, under racecheck.
 func (t *Thread) Race(writeLine, readLine int) {

@@ -17,6 +17,8 @@ import (
 type codeKey struct {
 	module trace.Module
 	file   string // in the place of the recorded code
+	// catching says that its failed asserts are caught.
+	catching bool
 }
 
 // A loadedModule stays for the worker's life: under a sanitizer, loading is slow.
@@ -78,7 +80,7 @@ func (t *trial) loadCode() error {
 
 // freshModule returns a module whose variables hold their initial values.
 func (t *trial) freshModule(id trace.ModuleID, guarded []string) (*loadedModule, error) {
-	key := codeKey{t.trace.Modules[id], t.request.Code[int(id)]}
+	key := codeKey{t.trace.Modules[id], t.request.Code[int(id)], t.request.CatchAsserts}
 	for _, module := range t.modules[key] {
 		lacks := func(name string) bool { return !slices.Contains(module.guarded, name) }
 		if (module.guarded == nil) == (guarded == nil) && !slices.ContainsFunc(guarded, lacks) {
@@ -122,7 +124,11 @@ func (t *trial) load(key codeKey, guarded []string) (*loadedModule, error) {
 		return nil, err
 	}
 	module := &loadedModule{guarded: guarded, functions: map[string]Function{}, initial: map[Address][]byte{}}
-	if module.Module, err = t.device.Load(patched); err != nil {
+	load := t.device.Load
+	if key.catching {
+		load = t.device.LoadCatching
+	}
+	if module.Module, err = load(patched); err != nil {
 		return nil, err
 	}
 	if key.file == "" && key.module.Cubin != "" {

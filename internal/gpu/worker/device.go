@@ -21,6 +21,7 @@ type (
 type Device interface {
 	Memory
 	Queues
+	AssertCatcher
 	Describe() (trace.GPU, error)
 	SetLimit(trace.Limit) error
 	Load(code []byte) (Module, error)

@@ -53,7 +53,8 @@ func (s *server) run(request *wire.Trial) *wire.Done {
 			t.done.Failure.Name = driver.Name
 		}
 		// After a kernel's fault not even a new context works.
-		s.spent = true
+		t.done.Failure.Caught = errors.Is(err, errCaught)
+		s.spent = s.spent || !t.done.Failure.Caught
 	}
 	t.done.Spent = s.spent
 	return &t.done
@@ -134,7 +135,7 @@ func (t *trial) step(op *trace.Op) error {
 	}
 	switch {
 	case alone:
-		return t.device.SyncDevice()
+		return inTurn(t.device.SyncDevice, func() error { return t.reportCaught(op.Launch) })
 	case op.Blocking && t.trace.InStream(op):
 		return t.device.SyncStream(stream)
 	default:

@@ -35,7 +35,7 @@ type place struct {
 }
 
 var (
-	runtimeFrame = regexp.MustCompile(`^(libcudart|__cudart|__device_stub|__cudaLaunch|cuda(Graph)?Launch)`)
+	runtimeFrame = regexp.MustCompile(`^(libcudart|__cudart|(__wrapper)?__device_stub|__cudaLaunch|cuda(Graph)?Launch)`)
 	startupFrame = regexp.MustCompile(`^(libc\.so|libc-|_start$)`)
 )
 

@@ -17,6 +17,8 @@ var (
 	pyTorchPython = regexp.MustCompile(`/(torch|triton)/|/lib/python[\d.]+/\w+\.py$`)
 	// A call passes through these files on its way to a module or a compiled function.
 	plumbingPython = regexp.MustCompile(`/torch/(nn/modules/module\.py|utils/_contextlib\.py|_)|^<`)
+	// The function that a decorator returns is a local one. Before Python 3.11 only its usual name shows that.
+	decorator = regexp.MustCompile(`<locals>|^_*(wrapper|wrapped|inner)`)
 )
 
 // A Line is the place in the user's Python that some GPU work is owed to.
@@ -45,7 +47,7 @@ func Of(site trace.Site) (Line, bool) {
 				return Line{Frame: caller, Operator: "the compiled " + compiled, Gradient: site.Forward != nil}, true
 			}
 			for _, frame := range stack[:i] {
-				if !plumbingPython.MatchString(frame.File) && !framework.IsGenerated(frame.File) {
+				if !plumbingPython.MatchString(frame.File) && !framework.IsGenerated(frame.File) && !decorator.MatchString(frame.Function) {
 					line.Below = frame
 				}
 			}

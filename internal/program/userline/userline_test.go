@@ -32,6 +32,8 @@ func TestTheInnermostLineOfTheUser(t *testing.T) {
 		{trace.Site{Python: stack(generated, module, "/app/main.py")}, "main.py:3", ""},
 		{trace.Site{Python: append(stack(generated, dynamo), trace.Frame{File: "/app/main.py", Line: 3, Function: "lookup"},
 			trace.Frame{File: dynamo}, trace.Frame{File: "/app/main.py", Line: 11})}, "the compiled lookup (main.py:11)", ""},
+		{trace.Site{Python: append(stack(functional, model), trace.Frame{File: "/venv/site-packages/a.py", Function: "cached.<locals>.call"},
+			trace.Frame{File: "/venv/site-packages/b.py", Function: "wrapper"}, trace.Frame{File: "/app/main.py", Line: 2})}, "main.py:2", model},
 		{trace.Site{Operator: "mine::blur", Python: stack("<stdin>")}, "mine::blur (<stdin>:1)", ""},
 		{trace.Site{Operator: "aten::div", Python: stack("/app/main.py"),
 			Forward: &trace.Forward{Operator: "aten::sqrt", Python: stack("/app/loss.py")}}, "the gradient of sqrt (loss.py:1)", ""},

@@ -21,10 +21,13 @@ type file struct {
 	symbols []elf.Symbol // without the null symbol: symbol n is symbols[n-1]
 	named   map[string]*elf.Section
 	grown   map[*elf.Section][]byte
+	// shortened gives the new sizes of sections that lose their ends. Nothing moves for those.
+	shortened map[*elf.Section]uint64
 }
 
 func open(cubin []byte) (*file, error) {
 	f := &file{raw: bytes.Clone(cubin), named: map[string]*elf.Section{}, grown: map[*elf.Section][]byte{}}
+	f.shortened = map[*elf.Section]uint64{}
 	if _, err := binary.Decode(cubin, le, &f.header); err != nil {
 		return nil, errors.New("not a cubin: it is too short")
 	}
@@ -99,6 +102,8 @@ func (f *file) writeHeaders(out []byte, moved func(offset uint64) uint64) error 
 			h.Off, h.Info = moved(h.Off), f.Sections[i].Info
 			if content, ok := f.grown[f.Sections[i]]; ok {
 				h.Size = uint64(len(content))
+			} else if size, ok := f.shortened[f.Sections[i]]; ok {
+				h.Size = size
 			}
 		}),
 		editTable(out, header.Phoff, len(f.Progs), func(_ int, h *elf.Prog64) {

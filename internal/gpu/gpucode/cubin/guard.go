@@ -2,7 +2,6 @@ package cubin
 
 import (
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -160,8 +159,7 @@ func (p *patcher) resize(symbol, size int) error {
 
 // relocates reports whether the driver fills in any of the first bytes of a section when it loads the cubin.
 func (p *patcher) relocates(section *elf.Section, size uint64) bool {
-	entrySizes := map[string]int{".rel": binary.Size(elf.Rel64{}), ".rela": binary.Size(elf.Rela64{})} //nolint:misspell // ELF's name
-	for prefix, entrySize := range entrySizes {
+	for prefix, entrySize := range relocationSizes {
 		for entry := range slices.Chunk(p.content(p.named[prefix+section.Name]), entrySize) {
 			if len(entry) == entrySize && le.Uint64(entry) < size {
 				return true

@@ -50,10 +50,10 @@ func written(t *testing.T, name string, content []byte) string {
 }
 
 // assemble runs ptxas, and links what the flag -c leaves relocatable, as nvcc -rdc does.
-func assemble(t *testing.T, text, architecture, flag string) []byte {
+func assemble(t *testing.T, text, architecture, flag string, more ...string) []byte {
 	t.Helper()
 	source := written(t, "module.ptx", []byte(text))
-	tool(t, "ptxas", "-arch="+architecture, flag, source, "-o", source+".cubin")
+	tool(t, "ptxas", append(more, "-arch="+architecture, flag, source, "-o", source+".cubin")...)
 	if flag != "-c" {
 		return read(t, source+".cubin")
 	}
