@@ -159,8 +159,11 @@ func (f *changeFinder) compareLaunches(a, b *trace.KernelLaunch) {
 		f.noteDeep(ShapeChange, "blocks that run", a.Blocks, b.Blocks)
 	}
 	kernelA, kernelB := f.a.Kernels[a.Kernel], f.b.Kernels[b.Kernel]
-	if codeA, codeB := f.a.Modules[kernelA.Module].Cubin, f.b.Modules[kernelB.Module].Cubin; codeA != "" && codeB != "" {
-		note(f, CodeChange, "code", shortHash(codeA), shortHash(codeB))
+	switch moduleA, moduleB := f.a.Modules[kernelA.Module], f.b.Modules[kernelB.Module]; {
+	case moduleA.Cubin != "" && moduleB.Cubin != "":
+		note(f, CodeChange, "code", shortHash(moduleA.Cubin), shortHash(moduleB.Cubin))
+	case moduleA.Image != "" && moduleB.Image != "" && !f.a.Header.NoData && !f.b.Header.NoData:
+		note(f, CodeChange, "code", shortHash(moduleA.Image), shortHash(moduleB.Image))
 	}
 	if len(a.Args) != len(b.Args) || !slices.Equal(kernelA.Params, kernelB.Params) {
 		f.add(ArgumentChange, "layout of arguments", asRecorded(kernelA.Params), asRecorded(kernelB.Params))

@@ -116,7 +116,7 @@ type GPU struct {
 // A Module is a unit of loaded code.
 type Module struct {
 	ID ModuleID `json:"id"`
-	// Cubin is the machine code that ran.
+	// Cubin is the machine code that ran. It may be empty where that is the newest in Image for the recorded GPU.
 	Cubin Hash `json:"cubin,omitempty"`
 	// Image is what the program loaded: a fatbin, PTX or the cubin again.
 	Image Hash `json:"image,omitempty"`

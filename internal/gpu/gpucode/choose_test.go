@@ -2,7 +2,6 @@ package gpucode_test
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"os"
 	"strings"
@@ -29,20 +28,11 @@ func code(name string) []byte {
 }
 
 func fatbin(names ...string) []byte {
-	le := binary.LittleEndian
-	var entries []byte
+	var codes [][]byte
 	for _, name := range names {
-		header, kind := make([]byte, 64), uint16(1)
-		if cubin.IsCubin(code(name)) {
-			kind = 2
-		}
-		le.PutUint16(header, kind)
-		le.PutUint32(header[4:], uint32(len(header)))
-		le.PutUint64(header[8:], uint64(len(code(name))))
-		le.PutUint32(header[28:], uint32(cubin.ParseTarget(strings.Replace(name, "compute", "sm", 1)).SM))
-		entries = append(append(entries, header...), code(name)...)
+		codes = append(codes, code(name))
 	}
-	return append(le.AppendUint64([]byte{0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0}, uint64(len(entries))), entries...)
+	return fakegpu.Fatbin(codes...)
 }
 
 func TestInChoosesAsTheDriverDoes(t *testing.T) {

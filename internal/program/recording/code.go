@@ -2,11 +2,13 @@ package recording
 
 import (
 	"bytes"
-	"debug/elf"
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 
+	"trace-triage/internal/gpu/gpucode"
+	"trace-triage/internal/gpu/gpucode/cubin"
 	"trace-triage/replay/trace"
 )
 
@@ -91,23 +93,39 @@ func (in *interpreter) storeModule(id trace.ModuleID) (module trace.Module, err 
 		module.Image, err = in.trace.Blobs.Put(nil)
 		return module, err
 	}
+	image, imageErr := in.read(f.Image)
+	image = bytes.Clone(image) // The next read overwrites it.
+	ran, ranErr := in.read(f.Cubin)
+	if err := cmp.Or(imageErr, ranErr); err != nil {
+		return module, err
+	}
+	if in.imageHolds(image, ran) {
+		ran = nil
+	}
 	for _, code := range []struct {
-		from span
-		to   *trace.Hash
-	}{{f.Image, &module.Image}, {f.Cubin, &module.Cubin}} {
-		if code.from.size() == 0 {
+		content []byte
+		to      *trace.Hash
+	}{{image, &module.Image}, {ran, &module.Cubin}} {
+		if len(code.content) == 0 {
 			continue
 		}
-		content, err := in.read(code.from)
-		if err != nil {
+		if *code.to, err = in.trace.Blobs.Put(code.content); err != nil {
 			return module, err
 		}
-		if *code.to, err = in.trace.Blobs.Put(content); err != nil {
-			return module, err
-		}
-		if bytes.HasPrefix(content, []byte(elf.ELFMAG)) {
+		if cubin.IsCubin(code.content) {
 			module.Cubin = *code.to
 		}
 	}
 	return module, nil
+}
+
+// imageHolds reports whether a large cubin is just what a replay would unpack from its fatbin.
+// PyTorch's take four times the room of their fatbins, which is most of a short trace.
+func (in *interpreter) imageHolds(image, ran []byte) bool {
+	const large = 1 << 20
+	if len(ran) < large || !cubin.IsFatbin(image) {
+		return false
+	}
+	chosen, err := gpucode.In(image, in.trace.Header.GPU.Architecture)
+	return err == nil && bytes.Equal(chosen, ran)
 }

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"trace-triage/internal/gpu/fakegpu"
+	"trace-triage/internal/gpu/gpucode"
 	"trace-triage/replay/schedule"
 	"trace-triage/replay/trace"
 )
@@ -120,6 +123,40 @@ func TestASnapshotKeepsAFreedBufferThatIsStillUsed(t *testing.T) {
 	s.say("start", `"value":3`)
 	s.launch(3, high, 0)
 	wantOps(t, s.trace(t, trace.Header{StartAt: 3}), "alloc buf2", "free buf2 blocking", "unsupported cuTexObjectCreate", "launch #3 buf2")
+}
+
+func TestASnapshotStoresNoPageOfZeros(t *testing.T) {
+	for seed := range uint64(20) {
+		random, content := rand.New(rand.NewPCG(seed, 0)), make([]byte, 1<<20+seed)
+		for range 1 + seed/4 {
+			content[random.IntN(len(content))] = 1
+		}
+		content[len(content)-1] = byte(seed % 2)
+		s := newScript()
+		s.say("alloc", `"memory":"device","dst":%d,"size":%d`, low, len(content))
+		s.say("start", `"value":3`)
+		s.say("upload", `"dst":%d,"size":%d,"data":%s`, low, len(content), s.store(string(content)))
+		got := s.trace(t, trace.Header{StartAt: 3})
+		stored, _ := got.Blobs.Size(got.Ops[1].Data.Blob)
+		if read, err := got.Bytes(&got.Ops[1]); err != nil || !bytes.Equal(read, content) || stored > 6<<16 {
+			t.Errorf("seed %d: %d bytes are stored, and read back wrong or not at all: %v", seed, stored, err)
+		}
+	}
+}
+
+func TestALargeCubinIsStoredOnlyInItsFatbin(t *testing.T) {
+	large := func(last byte) []byte {
+		return append(append(fakegpu.Cubin([]string{"work"}, nil), make([]byte, 1<<20)...), last)
+	}
+	for ran, blobs := range map[byte]int{1: 1, 2: 2} {
+		s := newScript()
+		s.say("module", `"id":1,"image":%s,"cubin":%s`, s.store(string(fakegpu.Fatbin(large(1)))), s.store(string(large(ran))))
+		s.launch(1, 0, 0)
+		got := s.trace(t, trace.Header{GPU: trace.GPU{Architecture: fakegpu.Architecture}})
+		if code, err := gpucode.For(got, 1, fakegpu.Architecture); !bytes.Equal(code, large(ran)) || len(got.BlobNames()) != blobs {
+			t.Errorf("the trace has %d blobs, want %d and the code that ran: %v", len(got.BlobNames()), blobs, err)
+		}
+	}
 }
 
 func TestDroppedPinnedMemoryLeavesItsWait(t *testing.T) {

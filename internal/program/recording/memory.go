@@ -137,10 +137,37 @@ func (in *interpreter) upload(f *fact) error {
 
 // store needs no blob for zeros.
 func (in *interpreter) store(data *trace.Data, content []byte) (err error) {
-	if bytes.Count(content, []byte{0}) < len(content) {
-		data.Blob, err = in.trace.Blobs.Put(content)
+	if isZero(content) {
+		return nil
 	}
+	if in.trace.Header.StartAt > 0 { // Much of a snapshot is a pool's or a library's spare memory.
+		data.Pieces, content = withoutZeroPages(content)
+	}
+	data.Blob, err = in.trace.Blobs.Put(content)
 	return err
+}
+
+func isZero(content []byte) bool { return bytes.Count(content, []byte{0}) == len(content) }
+
+// withoutZeroPages packs the other pages in place. It returns no pieces if there is nothing to leave out.
+func withoutZeroPages(content []byte) (pieces []trace.Piece, packed []byte) {
+	const pageSize = 64 << 10
+	packed = content[:0]
+	for at := 0; at < len(content); at += pageSize {
+		page := content[at:min(at+pageSize, len(content))]
+		if isZero(page) {
+			continue
+		}
+		if last := len(pieces) - 1; last < 0 || pieces[last].At+pieces[last].Size < int64(at) {
+			pieces = append(pieces, trace.Piece{At: int64(at), From: int64(len(packed))})
+		}
+		pieces[len(pieces)-1].Size += int64(len(page))
+		packed = append(packed, page...)
+	}
+	if len(packed) == len(content) {
+		return nil, content
+	}
+	return pieces, packed
 }
 
 func (in *interpreter) hash(readBack *trace.Op, got span) error {
