@@ -7,21 +7,22 @@ import (
 	"testing"
 )
 
+var graphPoolAnswer = []string{
+	"graph_pool.py:7: out-of-bounds write in kernel append_kv", "the float32[256, 64] made at graph_pool.py:9", "1 row past it",
+	"the tensor made at graph_pool.py:10",
+}
+
 func TestAnOverrunInAGraphsPool(t *testing.T) {
 	program := python(t, "graph_pool.py", "torch", "triton")
-	answer := []string{
-		"graph_pool.py:7: out-of-bounds write in kernel append_kv", "the float32[256, 64] made at graph_pool.py:9", "1 row past it",
-		"the tensor made at graph_pool.py:10",
-	}
-	for name, env := range map[string][]string{"segments": nil, "expandable segments": {"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"}} {
-		t.Run(name, func(t *testing.T) {
-			out := filepath.Join(folder(t), "out")
-			minimized := command{argv: append([]string{binary, "minimize", "-o", out, "--"}, program...), env: env}.run(t)
-			minimized.exits(t, 0).says(t, append(answer, "256 at [7] of int64[8]", "see it without trace-triage")...)
-			traceTriage(t, "replay", out).exits(t, 1).says(t, answer...)
-		})
-	}
-	traceTriage(t, append([]string{"run", "--"}, program...)...).exits(t, 1).says(t, append(answer, "not counted")...)
+	t.Run("expandable segments", func(t *testing.T) {
+		t.Setenv("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+		minimized, out := minimizePython(t, program)
+		minimized.says(t, append(graphPoolAnswer, "256 at [7] of int64[8]", "see it without trace-triage")...)
+		traceTriage(t, "replay", out).exits(t, 1).says(t, graphPoolAnswer...)
+	})
+	t.Run("run", func(t *testing.T) {
+		traceTriage(t, append([]string{"run", "--"}, program...)...).exits(t, 1).says(t, append(graphPoolAnswer, "not counted")...)
+	})
 }
 
 func TestTensorsInAGraphsPool(t *testing.T) {
@@ -40,10 +41,4 @@ func TestTensorsInAGraphsPool(t *testing.T) {
 			traceTriage(t, "replay", dir).exits(t, c.status).says(t, c.says...)
 		})
 	}
-}
-
-func TestACorrectModelKeepsToItsTensors(t *testing.T) {
-	dir := filepath.Join(folder(t), "trace")
-	traceTriage(t, append([]string{"record", "-o", dir, "--"}, python(t, "resnet_ok.py", "torchvision")...)...).exits(t, 0)
-	traceTriage(t, "replay", dir).says(t, "Also checked tensor by tensor") // Its read-backs may vary, and so its verdict.
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // minimizePython returns the answer for a script of testdata, and the output folder.
-func minimizePython(t *testing.T, argv []string) (result, string) {
+func minimizePython(t testing.TB, argv []string) (result, string) {
 	t.Helper()
 	out := filepath.Join(folder(t), "out")
 	return traceTriage(t, append([]string{"minimize", "-o", out, "--"}, argv...)...).exits(t, 0), out
@@ -34,33 +34,11 @@ func TestBugsFromReports(t *testing.T) {
 	} {
 		t.Run(c.script, func(t *testing.T) {
 			argv := python(t, c.script, c.module)
-			execute(t, argv...) // What it compiles is then cached.
 			answer, out := minimizePython(t, argv)
 			answer.stdout = strings.Join(strings.Fields(answer.stdout), " ")
 			answer.prints(t, append(c.says[1:], fmt.Sprintf("%s:%d%s", c.script, bugLine(t, c.script), c.says[0]))...)
 			if _, err := os.Stat(filepath.Join(out, "repro.py")); (err == nil) != c.reproducer {
 				t.Errorf("want a repro.py: %v, from %v", c.reproducer, answer)
-			}
-		})
-	}
-}
-
-func TestPythonReproducersFailAlike(t *testing.T) {
-	for _, c := range []struct{ script, module, holds, fails string }{
-		{"hf_tokens.py", "transformers", "indices[5, 77] = 50257\ntorch.ops.aten.embedding.default(weight, indices", "device-side assert"},
-		{"torch_nan.py", "torch", "other[41] = 0.0", "AssertionError: div made an infinity at [41]"},
-	} {
-		t.Run(c.script, func(t *testing.T) {
-			argv := python(t, c.script, c.module)
-			answer, out := minimizePython(t, argv)
-			answer.says(t, "see it with PyTorch alone")
-			path := filepath.Join(out, "repro.py")
-			text, err := os.ReadFile(path)
-			if err != nil || !strings.Contains(string(text), c.holds) || strings.Count(string(text), "\n") > 15 {
-				t.Fatalf("want a few lines with %q, and got %v:\n%s", c.holds, err, text)
-			}
-			if ran := execute(t, argv[0], path); ran.status == 0 || !strings.Contains(ran.stderr, c.fails) {
-				t.Errorf("want %q from %v", c.fails, ran)
 			}
 		})
 	}

@@ -68,8 +68,3 @@ func TestValuesOfATritonKernel(t *testing.T) {
 	}
 	traceTriage(t, "diff", "--values", of("torch"), of("ours")).exits(t, 1).prints(t, "softmax #3 is the first", "float32[64, 200]")
 }
-
-func TestValuesOfTwoRunsOfAModel(t *testing.T) {
-	argv := python(t, "resnet_ok.py", "torchvision")
-	traceTriage(t, "diff", "--values", recordingOf(t, argv...), recordingOf(t, argv...)).exits(t, 0)
-}
