@@ -27,7 +27,7 @@ const Settings &settings() {
   static const Settings &read = *new Settings{
       text("SPOOL"), text("CUPTI"), number("MAX_SIZE"), number("START_AT"), number("LAUNCHES"), number("PADDING"),
       flag("TRIGGERED"), flag("REACHED"), !flag("NO_DATA"), flag("SYNC"), flag("TIMES"), flag("POISON"), flag("FRAMEWORKS"),
-      flag("COLLECTIVES"), numbers("STICKY"), text("WATCHER")};
+      flag("COLLECTIVES"), numbers("STICKY"), text("WATCHER"), text("DUMPS")};
   return read;
 }
 

@@ -25,6 +25,7 @@ struct Settings {
   bool collectives; // follow NCCL
   std::vector<int> sticky; // the errors that tell of a failed kernel
   std::string watcher;     // the name of its socket
+  std::string dumps;       // the path of a watched process's core dump, without its id
 };
 
 const Settings &settings();

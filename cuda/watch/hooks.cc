@@ -68,9 +68,8 @@ __attribute__((noinline)) CUresult on_call(const Hook &hook, Call &&call) {
   inside = true;
   CUresult result = proceed();
   inside = false;
-  // A driver may lose the error after a core dump, and the program would go on with spoilt data.
-  if (result == CUDA_SUCCESS && handlers.needs_ring && has_faulted()) result = CUDA_ERROR_LAUNCH_FAILED;
   shielded([&] {
+    if (result == CUDA_SUCCESS && handlers.needs_ring) result = lost_error(call);
     if (result == CUDA_SUCCESS && handlers.success && (ring || !handlers.needs_ring)) handlers.success(call);
     finish(call, result);
   });

@@ -34,6 +34,9 @@ struct Call {
 // Notes in a call's entry that it has returned.
 void finish(const Call &call, CUresult result);
 
+// Returns the error that a call which has succeeded should have had, or CUDA_SUCCESS.
+CUresult lost_error(const Call &call);
+
 // Runs work under the ring's lock, unless the ring is closed.
 template <class Work> void with_ring(Work work) {
   if (!ring) return; // In a forked child the lock may never be free.

@@ -66,7 +66,7 @@ Ring *share_ring() {
   return shared;
 }
 
-bool has_faulted() { return shared && __atomic_load_n(&shared->header.faulted, __ATOMIC_RELAXED); }
+const Header *shared_header() { return shared ? &shared->header : nullptr; }
 
 // A launcher's only task may start the real ranks itself.
 void note_rank(Ring &in) {

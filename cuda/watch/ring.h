@@ -58,7 +58,8 @@ struct Header {
   uint64_t exited;      // in good order
   uint64_t collectives; // of the whole job, that it has entered
   uint64_t lost;        // blocks and nodes for which there was no room
-  uint64_t faulted;     // trace-triage sets this once it has read a fault in a core dump
+  // trace-triage sets these: before it asks for a core dump, and before it takes a dump out of its folder.
+  uint32_t dump_requested, dump_taken;
   char rank[24];
   char trouble[136]; // why it is not watched
   Entry collective;  // the last of the whole job, which the ring may no longer have
@@ -79,8 +80,8 @@ inline Ring *ring;
 // It guards the ring and all that leads to it. The driver and the loader are never called while it is held.
 inline std::mutex ring_lock;
 
-// Reports whether the header says that a kernel has faulted. It can be asked also when the ring is closed.
-bool has_faulted();
+// It is that of the ring, also once that is closed, and null where there never was one.
+const Header *shared_header();
 
 // Makes a ring and hands it to trace-triage. The result is null if that cannot be done.
 Ring *share_ring();

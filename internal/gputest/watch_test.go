@@ -27,7 +27,8 @@ func TestWatchNamesTheLaunch(t *testing.T) {
 			"launched at late_free.py:10", "tensor made at late_free.py:8", "freed at late_free.py:17", "driver at late_free.py:18")
 	})
 	t.Run("hf_tokens", func(t *testing.T) {
-		watched(t, nil, python(t, "hf_tokens.py", "transformers")...).exits(t, 1).says(t, "assert in kernel", "launched at hf_tokens.py:13")
+		watched(t, nil, python(t, "hf_tokens.py", "transformers")...).exits(t, 1).
+			says(t, "assert in kernel", "launched at hf_tokens.py:13", "device-side assert triggered")
 	})
 	t.Run("conv_last_row", func(t *testing.T) {
 		arch, _ := architecture()
@@ -77,7 +78,7 @@ func TestRanksFaultIsTracedToItsCollective(t *testing.T) {
 	traceTriage(t, append([]string{"minimize", "--"}, twoRanks(t)...)...).exits(t, 0).
 		says(t, "the work of rank 1", "1000 at [99]", "the all-gather at nccl_index.py:16 brought it from rank 0")
 	traceTriage(t, append([]string{"run", "--tool", "native", "--"}, twoRanks(t)...)...).exits(t, 1).says(t, "from rank 1")
-	watched(t, nil, twoRanks(t)...).says(t, "rank 1: assert in kernel", "launched at nccl_index.py:20; last collective 16 (all-gather)")
+	watched(t, nil, twoRanks(t)...).exits(t, 1).says(t, "rank 1: assert in kernel", "launched at nccl_index.py:20; last collective 16 (all-gather)")
 }
 
 func TestALateNaNFromATrigger(t *testing.T) {

@@ -35,7 +35,7 @@ func (w *watcher) prepareDumps() {
 		return
 	}
 	w.dumps = coredump.Folder(dir)
-	w.Program.Env = append(w.Program.Env, w.dumps.Environment(true, w.Dump)...)
+	w.Program.Env = slices.Concat(w.Program.Env, w.dumps.Environment(true, w.Dump), recording.WatchedDumps(w.dumps.Stem()))
 }
 
 // hasAllOfDump reports whether there is no more to wait for, from a live process that has faulted.
@@ -66,21 +66,20 @@ func (w *watcher) reportOnDump(ctx context.Context, s *subject, dump string) {
 		return // It is the late answer to a request, which has ended the process's GPU work.
 	}
 	r.onFault(found, unread)
-	if s.ring != nil && s.ring.Status().Error == "" {
-		caveat := "The program has not got the error, and a driver may lose it after a dump. Do not trust its later results."
-		if found != nil && !s.Ended && s.ring.SetFaulted() == nil {
-			caveat = "The program has not got the error yet, and its next call fails."
-		}
-		r.Caveats = append(r.Caveats, caveat)
+	if s.ring == nil && r.kind == cause.Assert {
+		r.Caveats = append(r.Caveats, "After such a dump the driver gives the program no error. Do not trust its later results.")
 	}
 	if dump != "" {
-		w.keepDump(r, dump)
+		w.keepDump(s, r, dump)
 	}
 	w.Deliver(r)
 }
 
 // keepDump moves a dump to the output folder, or else out of the folder that is removed at the end.
-func (w *watcher) keepDump(r *Report, dump string) {
+func (w *watcher) keepDump(s *subject, r *Report, dump string) {
+	if s.ring != nil {
+		s.ring.NoteDumpTaken()
+	}
 	defer os.Remove(dump) //nolint:errcheck // Its folder goes at the end.
 	kept, err := os.CreateTemp(w.Out, r.Name()+".*.core")
 	if err == nil {
@@ -147,7 +146,7 @@ func (w *watcher) reportOnRequestedDump(ctx context.Context, s *subject, r *Repo
 	if dump != "" {
 		s.reported, w.reportedIDs[s.PID] = true, true // The errors that follow are the dump's doing.
 		r.Caveats = append(r.Caveats, "Taking the core dump has ended this process's GPU work.")
-		w.keepDump(r, dump)
+		w.keepDump(s, r, dump)
 	}
 	w.Deliver(r)
 }
@@ -158,6 +157,7 @@ func (w *watcher) requestDumps(ctx context.Context, asked []*subject) {
 	var ids []int
 	for _, s := range asked {
 		ids, s.asked = append(ids, s.PID), true
+		s.ring.NoteDumpRequested()
 	}
 	go func() {
 		defer cancel()

@@ -159,7 +159,10 @@ func TestLibraryClaimsLessWithoutADump(t *testing.T) {
 }
 
 func TestLibraryGivesTheProgramAnErrorThatTheDriverLost(t *testing.T) {
-	says(t, reportOf(t, 4, scene("lost_error")...), "assert in kernel lookup_kernel", "its next call fails")
+	for _, pause := range []string{"0", "2"} {
+		stdout, stderr := watched(t, 0, nil, scene("lost_error", pause))
+		says(t, stdout+stderr, "710 710", "assert in kernel lookup_kernel, launched at <lost>")
+	}
 }
 
 func TestLibraryGoesByTheDumpAloneWhereItWasNotLoaded(t *testing.T) {

@@ -54,7 +54,7 @@ type Folder string
 func (f Folder) Environment(onFault, onRequest bool) []string {
 	env := []string{
 		"CUDA_COREDUMP_GENERATION_FLAGS=" + lightweight + ",skip_abort",
-		"CUDA_COREDUMP_FILE=" + filepath.Join(string(f), dumpPrefix+"%h.%p"),
+		"CUDA_COREDUMP_FILE=" + f.Stem() + "%h.%p",
 	}
 	if onFault {
 		env = append(env, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1")
@@ -64,6 +64,9 @@ func (f Folder) Environment(onFault, onRequest bool) []string {
 	}
 	return env
 }
+
+// Stem is how the path of each dump begins. It must end with the process's id.
+func (f Folder) Stem() string { return filepath.Join(string(f), dumpPrefix) }
 
 // Dumps lists the dumps in the folder.
 func (f Folder) Dumps() []string { return f.list(dumpPrefix) }

@@ -68,7 +68,8 @@ type header struct {
 	Exited        uint64
 	Collectives   uint64
 	Lost          uint64
-	Faulted       uint64
+	DumpRequested uint32
+	DumpTaken     uint32
 	Rank          [24]byte
 	Trouble       [136]byte
 	Collective    entry

@@ -40,10 +40,14 @@ func (r *Ring) Close() {
 	_ = r.memory.Close() // It is on no disk.
 }
 
-// SetFaulted makes the process's later driver calls fail, as they do after a fault unless the driver has lost the error.
-func (r *Ring) SetFaulted() error {
-	_, err := r.memory.WriteAt([]byte{1}, int64(unsafe.Offsetof(header{}.Faulted)))
-	return err
+// NoteDumpRequested tells the process that its next core dump is no assert's. See cuda/watch/lost_error.cc.
+func (r *Ring) NoteDumpRequested() { r.setFlag(unsafe.Offsetof(header{}.DumpRequested)) }
+
+// NoteDumpTaken tells the process that it has had a core dump, before that is moved.
+func (r *Ring) NoteDumpTaken() { r.setFlag(unsafe.Offsetof(header{}.DumpTaken)) }
+
+func (r *Ring) setFlag(offset uintptr) {
+	_, _ = r.memory.WriteAt([]byte{1}, int64(offset)) // That page of the memory is in use, so this cannot fail.
 }
 
 // A Status is what can be known of a process without reading its ring.

@@ -42,6 +42,11 @@ func WatchEnvironment(socket string) ([]string, error) {
 	return []string{preload, asan, setting("WATCHER", socket), setting("FRAMEWORKS", followsFrameworks()), stickyErrors()}, nil
 }
 
+// WatchedDumps returns the settings under which a watched process can find its own core dump: at a stem and its id.
+func WatchedDumps(stem string) []string {
+	return []string{"CUDA_COREDUMP_FILE=" + stem + "%p", setting("DUMPS", stem)}
+}
+
 // IsWatched reports whether this process itself runs under those settings.
 func IsWatched() bool { return os.Getenv("TRACE_TRIAGE_WATCHER") != "" }
 

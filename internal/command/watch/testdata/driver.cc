@@ -25,7 +25,8 @@ bool has_faulted;   // The host learns that only at its next wait.
 
 std::string path_in(const char *variable) {
   std::string pattern = getenv(variable) ? getenv(variable) : "";
-  return pattern.empty() ? "" : pattern.replace(pattern.find("%h.%p"), 5, "host." + std::to_string(getpid()));
+  if (size_t host = pattern.find("%h"); host != pattern.npos) pattern.replace(host, 2, "host");
+  return pattern.empty() ? "" : pattern.replace(pattern.find("%p"), 2, std::to_string(getpid()));
 }
 
 void dump(CUfunction kernel, unsigned grid, const char *exception) {
@@ -54,7 +55,8 @@ void run(CUfunction kernel, unsigned grid, void **arguments) {
   if (has_faulted || running) return;
   if (kernel->name.find("forever") != std::string::npos) running = kernel;
   else if ((has_faulted = asserts || !is_live)) {
-    mock::fault = asserts ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;
+    // As the driver does, it loses an assert's error if it writes a dump.
+    mock::fault = !asserts ? CUDA_ERROR_ILLEGAL_ADDRESS : getenv("CUDA_COREDUMP_FILE") ? CUDA_SUCCESS : CUDA_ERROR_ASSERT;
     dump(kernel, grid, asserts ? "Assertion failed." : "CUDA Exception: Warp Illegal Address");
   }
 }

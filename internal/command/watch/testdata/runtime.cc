@@ -97,7 +97,6 @@ void wait_for(int stream, int waiter) {
   else DRIVER(cuStreamWaitEvent)(stream_of(waiter), event, 0);
 }
 int synchronize() { return DRIVER(cuCtxSynchronize)(); }
-void lose_error() { mock::fault = CUDA_SUCCESS; }
 int copy() { return DRIVER(cuMemcpy)(0, 0, 0); }
 
 void collective(bool gathers, int rank, int ranks) {

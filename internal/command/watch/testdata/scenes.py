@@ -115,13 +115,11 @@ def server():
     sys.stdin.read()
 
 
-def lost_error():
-    launch("lookup_kernel", gpu.allocate(MIB), -1)()
-    gpu.lose_error()
-    for _ in range(3000):
-        if gpu.synchronize():
-            sys.exit(gpu.synchronize() and 4)
-        time.sleep(0.01)
+def lost_error(pause):
+    """Prints what two waits return, after a pause in which trace-triage may have moved the dump."""
+    launch("lookup_kernel", gpu.allocate(MIB), -1)()  # lost
+    time.sleep(float(pause))
+    print(gpu.synchronize(), gpu.synchronize())
 
 
 def idle():
