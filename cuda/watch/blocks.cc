@@ -1,18 +1,24 @@
 #include "blocks.h"
 
 #include <map>
-#include <unordered_map>
 
 #include "hooks.h"
 #include "immortal.h"
 #include "pool.h"
+#include "table.h"
 
 namespace {
 
-// These give the slots of the live blocks, by their addresses.
+// A Slot is the number of a live block, from 1, or zero for none.
+using Slot = uint32_t;
+
+constexpr size_t kFreedAddresses = 1 << 14;
+
 struct Blocks {
-  std::map<uint64_t, uint32_t> of_driver;
-  std::unordered_map<uint64_t, uint32_t> of_pool;
+  // These are by address. The pool uses the same few again and again, so a freed block's stays.
+  std::map<uint64_t, Slot> of_driver;
+  Table<Slot> of_pool;
+  size_t tidy_at = kFreedAddresses;
   Slots slots{sizeof(Ring::blocks) / sizeof(Block), 1 << 14};
   uint64_t latest_graph = 0; // a time
 };
@@ -22,37 +28,47 @@ Blocks &blocks() {
   return all;
 }
 
-template <class Live> void end(Live &live, uint64_t address, bool captured) {
-  auto found = live.find(address);
-  if (found == live.end()) return;
-  Block &block = ring->blocks[found->second];
+void end(Slot &slot, bool captured) {
+  if (!slot) return;
+  Block &block = ring->blocks[slot - 1];
   block.freed_at = current_where(), block.freed = now(), block.captured |= captured;
-  blocks().slots.give_back(found->second, block.owner == Owner::Driver || block.made < blocks().latest_graph);
-  live.erase(found);
+  blocks().slots.give_back(std::exchange(slot, 0) - 1, block.owner == Owner::Driver || block.made < blocks().latest_graph);
 }
 
-template <class Live> void begin(Live &live, Owner owner, uint64_t address, uint64_t size, bool captured) {
-  end(live, address, true); // Its end was not seen, so nothing is known of that.
-  int64_t slot = size ? blocks().slots.take(ring->header.blocks) : -1;
-  if (slot < 0) return;
-  ring->blocks[slot] = {address, size, now(), 0, current_where(), {}, owner, captured};
-  live[address] = slot;
+void begin(Slot &slot, Owner owner, uint64_t address, uint64_t size, bool captured) {
+  end(slot, true); // Its end was not seen, so nothing is known of that.
+  if (!(slot = size ? blocks().slots.take(ring->header.blocks) + 1 : 0)) return;
+  if (int64_t next = blocks().slots.next(); next >= 0) __builtin_prefetch(&ring->blocks[next], 1);
+  ring->blocks[slot - 1] = {address, size, now(), 0, current_where(), {}, owner, captured};
+}
+
+// It ends the driver's allocations that start in a range.
+void end_all(uint64_t address, uint64_t size, bool captured) {
+  auto &live = blocks().of_driver;
+  for (auto part = live.lower_bound(address); part != live.end() && part->first < address + size; part = live.erase(part))
+    end(part->second, captured);
 }
 
 void allocated(const Call &call, CUdeviceptr address, uint64_t size) {
-  with_ring([&] { begin(blocks().of_driver, Owner::Driver, address, size, call.capturing); });
+  with_ring([&] { begin(blocks().of_driver[address], Owner::Driver, address, size, call.capturing); });
 }
 
 // A free counts from its entry, since another thread may get the address before it returns.
 void freeing(const Call &call, CUdeviceptr address) {
-  with_ring([&] { end(blocks().of_driver, address, call.capturing); });
+  with_ring([&] { end_all(address, 1, call.capturing); });
 }
 
 void pool_changed(uint64_t address, int64_t size) {
+  if (!address) return;
   shielded([&] {
     with_ring([&] {
-      if (size > 0) begin(blocks().of_pool, Owner::Pool, address, size, any_capture_active());
-      else end(blocks().of_pool, address, any_capture_active());
+      Table<Slot> &slots = blocks().of_pool;
+      if (slots.size() > blocks().tidy_at) {
+        slots.keep_only([](Slot slot) { return slot != 0; });
+        blocks().tidy_at = slots.size() + kFreedAddresses;
+      }
+      if (size > 0) begin(slots[address], Owner::Pool, address, size, any_capture_active());
+      else end(slots[address], any_capture_active());
     });
   });
 }
@@ -87,10 +103,5 @@ void handle_blocks() {
     call.keep(Kind::OtherWait, nullptr);
   });
   on_enter({"cuMemFreeAsync"}, [](Call &call, CUdeviceptr address, CUstream stream) { call.runs_in(stream), freeing(call, address); });
-  on_enter({"cuMemUnmap"}, [](Call &, CUdeviceptr address, size_t size) {
-    with_ring([&] {
-      auto &live = blocks().of_driver;
-      for (auto part = live.lower_bound(address); part != live.end() && part->first < address + size;) end(live, part++->first, false);
-    });
-  });
+  on_enter({"cuMemUnmap"}, [](Call &, CUdeviceptr address, size_t size) { with_ring([&] { end_all(address, size, false); }); });
 }

@@ -19,12 +19,12 @@ using Word = uintptr_t;
 #define WORD(n) word##n
 #define ARGUMENT(n) call.arguments[n]
 using Forwarded = CUresult (*)(SIXTEEN(PARAMETER));
-using Table = std::map<std::string, Handlers, std::less<>>;
+using Directory = std::map<std::string, Handlers, std::less<>>;
 
 // A Hook is one function of the driver. Each way to get it may give another, which then has its own.
 struct Hook {
   Forwarded original;
-  const Table::value_type *handlers;
+  const Directory::value_type *handlers;
   bool per_thread;
 };
 
@@ -32,8 +32,8 @@ constexpr size_t kMaxHooks = 512;
 Hook hooks[kMaxHooks];
 size_t hook_count;
 
-Table &table() {
-  static auto &handlers = immortal<Table>();
+Directory &table() {
+  static auto &handlers = immortal<Directory>();
   return handlers;
 }
 
@@ -88,7 +88,7 @@ template <size_t... index> constexpr std::array<Forwarded, kMaxHooks> list_stand
 constexpr auto kStandIns = list_stand_ins(std::make_index_sequence<kMaxHooks>());
 
 // A symbol may have the suffix of a version, and one for the per-thread default stream.
-const Table::value_type *handlers_of(std::string_view symbol) {
+const Directory::value_type *handlers_of(std::string_view symbol) {
   for (std::string_view suffix : {"_ptsz", "_ptds", "_v2", "_v3"})
     if (symbol.size() > suffix.size() && symbol.substr(symbol.size() - suffix.size()) == suffix) symbol.remove_suffix(suffix.size());
   auto found = table().find(symbol);

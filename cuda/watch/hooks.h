@@ -22,13 +22,14 @@ struct Call {
   // What the entry leaves for the return.
   Entry *kept = nullptr;        // in the ring
   uint64_t number = 0;          // of that entry
+  Kind kind = Kind::None;       // likewise
   CUstream capturing = nullptr; // the stream in which its work became a node
 
   // Reports whether work in a stream runs now, and is not captured into a graph.
   bool runs_in(CUstream handle);
   // Completes an entry, and adds it to the ring. Only a launch has no name.
   void keep(Entry &entry, CUstream stream, const char *name);
-  void keep(Kind kind, CUstream stream, const void *subject = nullptr);
+  void keep(Kind of, CUstream stream, const void *subject = nullptr);
 };
 
 // Notes in a call's entry that it has returned.

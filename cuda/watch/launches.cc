@@ -7,6 +7,7 @@
 
 #include "fact.h"
 #include "immortal.h"
+#include "table.h"
 
 namespace {
 
@@ -19,8 +20,8 @@ struct ByContent {
   }
 };
 
-std::unordered_map<void *, const Kernel *> &by_handle() {
-  static auto &kernels = immortal<std::unordered_map<void *, const Kernel *>>();
+Table<const Kernel *> &by_handle() {
+  static auto &kernels = immortal<Table<const Kernel *>>();
   return kernels;
 }
 
@@ -35,13 +36,11 @@ const Kernel *declare(const Function &function) {
 const Kernel *kernel_for(void *handle) {
   const Kernel *kernel = nullptr;
   bool is_new = false;
-  with_ring([&] {
-    if (auto known = by_handle().find(handle); !(is_new = known == by_handle().end())) kernel = known->second;
-  });
+  with_ring([&] { is_new = handle && !(kernel = by_handle()[address_of(handle)]) && has_room_for_facts(); });
   CUfunction function = is_new ? resolve_function(handle).first : nullptr;
   if (!function) return kernel;
   Function described = describe_function(function);
-  with_ring([&] { by_handle()[handle] = kernel = declare(described); });
+  with_ring([&] { by_handle()[address_of(handle)] = kernel = declare(described); });
   return kernel;
 }
 

@@ -10,15 +10,15 @@
 
 namespace {
 
-// Looking costs a system call. So it is done after each wait, which is how a program gets results, and at each tick of the clock.
-bool has_dump(const Call &call, const Header &header) {
+// Looking costs a system call. So it is done after each wait, which is how a program gets results,
+// and once in a tick of the clock after the calls that copy or poll.
+bool has_dump(Kind kind, const Header &header) {
   static std::atomic<long> last_tick;
   static const std::string &path = *new std::string(settings().dumps + std::to_string(getpid()));
   timespec clock;
   clock_gettime(CLOCK_MONOTONIC_COARSE, &clock);
-  Kind kind = call.kept ? call.kept->kind : Kind::None;
   bool waited = kind == Kind::SyncStream || kind == Kind::SyncEvent || kind == Kind::SyncDevice;
-  if (last_tick.load(std::memory_order_relaxed) == clock.tv_nsec && !waited) return false;
+  if (settings().dumps.empty() || (last_tick.load(std::memory_order_relaxed) == clock.tv_nsec && !waited)) return false;
   last_tick.store(clock.tv_nsec, std::memory_order_relaxed);
   return !access(path.c_str(), F_OK) || __atomic_load_n(&header.dump_taken, __ATOMIC_ACQUIRE);
 }
@@ -27,9 +27,9 @@ bool has_dump(const Call &call, const Header &header) {
 
 CUresult lost_error(const Call &call) {
   static std::atomic<CUresult> lost;
+  if (lost || call.kind == Kind::Launch || call.kind == Kind::Graph) return lost;
   const Header *header = shared_header();
-  if (!header) return CUDA_SUCCESS;
-  if (lost || settings().dumps.empty() || !has_dump(call, *header)) return lost;
+  if (!header || !has_dump(call.kind, *header)) return CUDA_SUCCESS;
   // The dump may still be on its way. Any other fault has its own error after that.
   CUresult own = dl::cuCtxSynchronize();
   if (own == CUDA_SUCCESS) lost = header->dump_requested ? CUDA_ERROR_LAUNCH_FAILED : CUDA_ERROR_ASSERT;

@@ -46,7 +46,7 @@ void Call::keep(Entry &entry, CUstream stream, const char *called) {
   // The address of any variable of its own tells a thread's default stream from the others'.
   entry.context = address_of(context);
   entry.stream = is_own ? address_of(&inside) : stream == CU_STREAM_LEGACY ? 0 : address_of(stream);
-  if (called) strcpy(entry.name, called);
+  if (kind = entry.kind; called) strcpy(entry.name, called);
   with_ring([&] {
     entry.number = number = ring->header.calls + 1, entry.time = now(), entry.where = current_where();
     memcpy(kept = &entry_of(number), &entry, called ? sizeof entry : offsetof(Entry, words) + 8 * entry.count);
@@ -55,9 +55,9 @@ void Call::keep(Entry &entry, CUstream stream, const char *called) {
   });
 }
 
-void Call::keep(Kind kind, CUstream stream, const void *subject) {
+void Call::keep(Kind of, CUstream stream, const void *subject) {
   Entry entry{};
-  entry.kind = kind, entry.subject = address_of(subject);
+  entry.kind = of, entry.subject = address_of(subject);
   if (runs_in(stream)) keep(entry, stream, name);
 }
 

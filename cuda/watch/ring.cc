@@ -10,13 +10,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-#include <unordered_map>
 
 #include "fact.h"
 #include "places.h"
 #include "python.h"
 #include "settings.h"
 #include "sites.h"
+#include "table.h"
 
 namespace {
 
@@ -93,10 +93,12 @@ void Fact::write() const {
 // In Python, a thread without a stack is one of a library's, whose native frames would tell its user nothing.
 Where current_where() {
   constexpr size_t kMaxFingerprints = 1 << 16;
-  static auto &places = immortal<std::unordered_map<uint64_t, Where>>();
+  static auto &places = immortal<Table<Where>>();
   if (!python::is_attached()) return has_room_for_facts() ? current_site() : 0;
+  uint64_t fingerprint = python::fingerprint();
+  if (!fingerprint) return 0;
   if (places.size() == kMaxFingerprints) places.clear();
-  auto [known, is_new] = places.try_emplace(python::fingerprint());
-  if (is_new && has_room_for_facts()) known->second = current_place();
-  return known->second;
+  Where &known = places[fingerprint];
+  if (!known && has_room_for_facts()) known = current_place();
+  return known;
 }

@@ -2,6 +2,9 @@
 // fault, also once the process is gone. internal/program/flight/layout.go mirrors these types.
 #pragma once
 
+#include <sched.h>
+
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <mutex>
@@ -77,8 +80,21 @@ struct Ring {
 
 // It is null until the first driver call, in a forked child, and after a sticky error or a failure of our own.
 inline Ring *ring;
+
+// A SpinLock is for work so brief that a mutex would cost as much again.
+class SpinLock {
+public:
+  void lock() {
+    while (held_.exchange(true, std::memory_order_acquire)) sched_yield();
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+private:
+  std::atomic<bool> held_;
+};
+
 // It guards the ring and all that leads to it. The driver and the loader are never called while it is held.
-inline std::mutex ring_lock;
+inline SpinLock ring_lock;
 
 // It is that of the ring, also once that is closed, and null where there never was one.
 const Header *shared_header();
@@ -109,6 +125,9 @@ public:
     ring->header.lost++;
     return -1;
   }
+
+  // Returns the slot that is likely to be taken next, or -1.
+  int64_t next() const { return spare_[0].size() > keep_ ? int64_t{spare_[0].front()} : -1; }
 
   // A notable slot is pushed out only by other notable ones.
   void give_back(uint32_t slot, bool notable = false) { spare_[notable].push_back(slot); }
