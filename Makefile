@@ -4,7 +4,7 @@
 # make gpu-test   The tests on a real GPU. Without Go, it uses the binaries that are there.
 # make install    Everything, under PREFIX. Without the headers, log triage alone.
 # make dist       The release archive.
-# make lint       gofmt, go vet and golangci-lint, also on the code behind build tags, and ruff.
+# make lint       gofmt, go vet and golangci-lint, also on the code behind build tags, ruff and mypy.
 
 GO ?= go
 PREFIX ?= /usr/local
@@ -66,6 +66,8 @@ $(OBJECTS)/%.o: %.cc | cuda-headers
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -fPIC -fvisibility=hidden -pthread -MMD -MP $(CXXFLAGS) \
 		-Icuda/common $(addprefix -I,$(sort $(CUDA_INCLUDE) $(CUPTI_INCLUDE))) -c $< -o $@
+
+$(OBJECTS)/cuda/record/cupy.o: cuda/record/cupy_hook.py
 
 # These libraries are loaded into other people's programs: each exports only what its exports.map
 # lists, brings its own C++ library, and opens CUPTI and the driver at run time.
@@ -132,6 +134,7 @@ lint: cuda-headers
 	golangci-lint run ./...
 	$(CGO) golangci-lint run --build-tags cuda,gpu ./...
 	ruff check --no-cache
+	mypy --strict --cache-dir build/mypy-cache cuda
 
 clean:
 	rm -rf bin libexec build dist

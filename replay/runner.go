@@ -105,11 +105,13 @@ func (r *Runner) Run(ctx context.Context, t *trace.Trace, trial Trial) (*Result,
 	// Threads that an assert would have stopped may have crashed or hung without those that failed it.
 	trial.CatchAsserts = false
 	plain, err := r.runSeparated(ctx, t, trial)
-	r.catchingFails = err == nil && (caught == nil || plain.Ending != caught.Ending || !slices.EqualFunc(plain.Faults, caught.Faults, sameKind))
+	r.catchingFails = err == nil && (caught == nil || !endsAlike(caught, plain))
 	return plain, err
 }
 
-func sameKind(a, b Fault) bool { return a.Kind == b.Kind && a.Op == b.Op }
+func endsAlike(a, b *Result) bool {
+	return a.Ending == b.Ending && slices.EqualFunc(a.Faults, b.Faults, func(a, b Fault) bool { return a.Kind == b.Kind && a.Op == b.Op })
+}
 
 // runPlaced runs a trace with some buffers moved. Addresses that one worker finds taken,
 // as by its own libraries, are most likely free in the next, so it tries a few.

@@ -120,7 +120,8 @@ func TestACaughtAssertKeepsTheWorker(t *testing.T) {
 			t.Fatalf("an assert outlived its trial, or %d workers were started", runner.Starts())
 		}
 	}
-	if plain := run(t, runner, failing, replay.Trial{Serial: true}); !reflect.DeepEqual(caught.Faults, plain.Faults) || len(plain.Faults) != 1 {
+	plain := run(t, runner, failing, replay.Trial{Serial: true})
+	if !reflect.DeepEqual(caught.Faults, plain.Faults) || len(plain.Faults) != 1 {
 		t.Errorf("caught %+v, but the driver gives %+v", caught.Faults, plain.Faults)
 	}
 }

@@ -1,13 +1,18 @@
 #include "pool_blocks.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <map>
 #include <unordered_map>
 #include <utility>
 
+#include "cupy.h"
 #include "places.h"
 #include "pool.h"
+#include "python.h"
 #include "settings.h"
 #include "sites.h"
 #include "window.h"
@@ -16,6 +21,7 @@ struct pool::Block {
   uint64_t start, end;
   uint64_t made;          // a place
   uint64_t capture;       // the number of the one that it was made in, or zero
+  bool of_cupy;
   bool in_graph = false;  // a captured launch points into it
   uint64_t freed = 0;     // the place that freed it from under a graph
   bool reused = false;    // its memory has been handed out again since
@@ -68,10 +74,11 @@ Blocks::iterator first_above(Blocks &blocks, uint64_t address) {
   return next != blocks.begin() && std::prev(next)->second->end > address ? std::prev(next) : next;
 }
 
-void hand_out(uint64_t start, uint64_t end) {
+void hand_out(uint64_t start, uint64_t end, bool in_cupy) {
   for (auto old = first_above(dangling, start); old != dangling.end() && old->first < end; old = dangling.erase(old))
     old->second->reused = !current_capture(); // Graphs may share their memory.
-  live[start] = std::make_shared<Block>(Block{start, end, current_place(), current_capture()});
+  for (auto old = first_above(live, start); old != live.end() && old->first < end;) old = live.erase(old); // Its end was not seen.
+  live[start] = std::make_shared<Block>(Block{start, end, current_place(), current_capture(), in_cupy});
 }
 
 void take_back(uint64_t start) {
@@ -86,19 +93,27 @@ void take_back(uint64_t start) {
 }
 
 // The allocator holds its own lock, as it does when it calls the driver. No handler ever waits for that one.
-void on_change(uint64_t address, int64_t size) {
+template <bool in_cupy> void on_change(uint64_t address, int64_t size) {
   if (!active || !spool::is_open()) return;
   shielded([&] {
     std::lock_guard held(handlers_lock);
-    if (size > 0) hand_out(address, address + size);
+    if (size > 0) hand_out(address, address + size, in_cupy);
     else take_back(address);
   });
+}
+
+// CuPy's hook sees only the main thread. Once another has launched something, any block may be out of date.
+bool cupy_is_unseen;
+
+bool is_main_thread() {
+  thread_local bool is_main = syscall(SYS_gettid) == getpid();
+  return is_main;
 }
 
 // Returns the block at an address, or null if there is none or the launch may mean an earlier one.
 std::shared_ptr<Block> meant_by(uint64_t address, bool captured) {
   auto found = first_above(live, address);
-  if (found == live.end() || found->first > address) return nullptr;
+  if (found == live.end() || found->first > address || (found->second->of_cupy && cupy_is_unseen)) return nullptr;
   const Block &block = *found->second;
   bool is_own_temporary = captured && block.capture == current_capture();
   bool doubtful = just_freed.exceeds(block, address) || (!is_own_temporary && of_graphs.exceeds(block, address));
@@ -108,10 +123,12 @@ std::shared_ptr<Block> meant_by(uint64_t address, bool captured) {
 } // namespace
 
 void pool::follow() {
-  if (settings().frameworks) follow_pool(on_change);
+  if (settings().frameworks) follow_pool(on_change<false>), cupy::follow(on_change<true>);
 }
 
 pool::Use pool::launching(const Call &call, const std::string &args) {
+  if (settings().frameworks) cupy::follow(on_change<true>);
+  cupy_is_unseen |= !is_main_thread() && python::innermost_frame();
   Use use;
   bool wanted = !live.empty() && (call.captured || window::is_open());
   for (size_t at = 0; wanted && at + sizeof(uint64_t) <= args.size(); at += sizeof(uint64_t)) {

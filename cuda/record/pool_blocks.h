@@ -1,4 +1,4 @@
-// The blocks of PyTorch's pool that launches point into. Handing one out or taking it back writes no fact:
+// The blocks of PyTorch's and CuPy's pools that launches point into. Handing one out or taking it back writes no fact:
 // each launch tells of its own, so a snapshot needs no history. internal/program/recording/pool.go reads them.
 #pragma once
 
@@ -20,7 +20,7 @@ struct Use {
   std::vector<uint64_t> numbers() const;
 };
 
-// Starts to follow the pool, if the process has PyTorch.
+// Starts to follow the pools that the process has.
 void follow();
 
 // This must be told of every launch. It returns nothing for one that is captured, or comes before the window.

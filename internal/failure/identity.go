@@ -54,6 +54,9 @@ func Of(f *cause.Finding, strength Strength) Identity {
 		if id.Kind == cause.Race {
 			id.Site = ""
 		}
+		if id.Kind == cause.Assert && f.File != "" { // Its own line names a function, or for Triton none.
+			id.Kernel = ""
+		}
 		return id
 	case InReplay:
 		id := Identity{f.Kind, f.Kernel, f.Function, f.Access, f.Error}

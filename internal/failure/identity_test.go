@@ -35,3 +35,17 @@ func TestWhatEachStrengthOverlooks(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAssertIsKnownByItsLineInAProgramsOutput(t *testing.T) {
+	printed := cause.Finding{Kind: cause.Assert, File: "kernel.py", Line: 43}
+	for _, kernel := range []string{"", "inner_function"} {
+		printed.Kernel = kernel
+		replayed := printed
+		if replayed.Kernel = "triton_poi_fused_0"; !Same(&printed, &replayed, InProgram) {
+			t.Errorf("an assert that names %q is not the replay's", kernel)
+		}
+		if replayed.Line++; Same(&printed, &replayed, InProgram) {
+			t.Error("an assert at another line is the same")
+		}
+	}
+}

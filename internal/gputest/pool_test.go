@@ -25,6 +25,11 @@ func TestAnOverrunInAGraphsPool(t *testing.T) {
 	})
 }
 
+func TestAnOverrunInCuPysPool(t *testing.T) {
+	answer, _ := minimizePython(t, python(t, "cupy_pool.py", "cupy"))
+	answer.prints(t, "out-of-bounds write in kernel fill", "cupy_pool.py:11", "cupy_pool.py:9", "cupy_pool.py:10")
+}
+
 func TestTensorsInAGraphsPool(t *testing.T) {
 	for mode, c := range map[string]struct {
 		status int

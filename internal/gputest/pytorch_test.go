@@ -28,7 +28,7 @@ var pyTorchAnswers = []struct {
 }{
 	{"hf_tokens.py", "transformers",
 		[]string{"hf_tokens.py:13: embedding: assertion failed on 50257 at [5, 77] of int64[8, 128], and the table has 50,257 rows"},
-		"indices[5, 77] = 50257\ntorch.ops.aten.embedding.default(weight, indices", "device-side assert"},
+		"indices[5, 77] = 50257\nresult = torch.ops.aten.embedding.default(weight, indices", "device-side assert"},
 	{"pyg_edges.py", "torch_geometric",
 		[]string{"pyg_edges.py:12: scatter_add_: assertion failed on 2000, from [1, 4321] of the uploaded int64[2, 9000]"}, "", ""},
 	{"compiled_gather.py", "triton", []string{"compiled_gather.py:11: the compiled lookup: assertion failed on 500 at [100]"}, "", ""},
@@ -47,7 +47,7 @@ func TestPyTorchAnswers(t *testing.T) {
 			}
 			path := filepath.Join(out, "repro.py")
 			text, err := os.ReadFile(path)
-			if err != nil || !strings.Contains(strings.ReplaceAll(string(text), "result = ", ""), c.holds) || strings.Count(string(text), "\n") > 15 {
+			if err != nil || !strings.Contains(string(text), c.holds) || strings.Count(string(text), "\n") > 15 {
 				t.Fatalf("want a few lines with %q, and got %v:\n%s", c.holds, err, text)
 			}
 			if ran := execute(t, argv[0], path); ran.status == 0 || !strings.Contains(ran.stderr, c.fails) {

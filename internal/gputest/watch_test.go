@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,7 +79,28 @@ func TestRanksFaultIsTracedToItsCollective(t *testing.T) {
 	traceTriage(t, append([]string{"minimize", "--"}, twoRanks(t)...)...).exits(t, 0).
 		says(t, "the work of rank 1", "1000 at [99]", "the all-gather at nccl_index.py:16 brought it from rank 0")
 	traceTriage(t, append([]string{"run", "--tool", "native", "--"}, twoRanks(t)...)...).exits(t, 1).says(t, "from rank 1")
-	watched(t, nil, twoRanks(t)...).exits(t, 1).says(t, "rank 1: assert in kernel", "launched at nccl_index.py:20; last collective 16 (all-gather)")
+}
+
+// The driver loses that assert's error, and nothing but one read-back follows it.
+func TestWatchLeavesAFailedRankFailed(t *testing.T) {
+	watched(t, nil, twoRanks(t)...).exits(t, 1).
+		says(t, "rank 1: assert in kernel", "launched at nccl_index.py:20; last collective 16 (all-gather)")
+}
+
+func TestWatchTakesNoMoreRoomForMoreLaunches(t *testing.T) {
+	var shared []string
+	for _, launches := range []string{"6000", "60000"} {
+		out := folder(t)
+		r := traceTriage(t, slices.Concat([]string{"watch", "-o", out, "--"}, python(t, "graph_loop.py", "torch"), []string{launches})...)
+		_, size, _ := strings.Cut(r.exits(t, 0).stdout, ", ")
+		if files, _ := os.ReadDir(out); len(files) > 0 {
+			t.Errorf("it wrote %v", files)
+		}
+		shared = append(shared, size)
+	}
+	if t.Log(shared); shared[0] != shared[1] {
+		t.Error("the ring grew")
+	}
 }
 
 func TestALateNaNFromATrigger(t *testing.T) {

@@ -27,33 +27,36 @@ func (s *search) guessLaunches(ctx context.Context) error {
 	if done, err := s.tryZeros(ctx, alone); err != nil || done {
 		return err
 	}
-	cheap := []candidate{
-		s.recent(slice, 0), alone, s.recent(slice, 1), s.recent(slice, 3),
-		s.folded(slice, producers, s.byBuffers), s.folded(slice, producers, s.byArguments),
-	}
 	// An assert or an overrun comes of an index far more often than of the numbers that a model computes.
 	byIndex := s.feeding(func(t trace.Tensor) bool { return signature.OfTensor(t).Class != signature.Float })
 	if done, err := s.guessComputedIndex(ctx, byIndex); err != nil || done {
 		return err
 	}
-	cheap = slices.Insert(cheap, 1, byIndex...)
-	cheap = append(cheap, s.feeding(func(trace.Tensor) bool { return true })...)
-	var guesses []candidate
-	narrow := func(candidates ...candidate) {
-		for _, c := range candidates {
-			for _, blocks := range s.suspectShapes() {
-				guesses = append(guesses, s.reshaped(c, blocks, s.faulting))
-			}
-		}
+	nearest := slices.Concat([]candidate{s.recent(slice, 0)}, byIndex, []candidate{alone})
+	if done, err := s.guess(ctx, s.narrowed(nearest...)...); err != nil || done {
+		return err
 	}
-	narrow(cheap...)
+	// In a long trace, these take a while to work out.
+	farther := slices.Concat([]candidate{
+		s.recent(slice, 1), s.recent(slice, 3), s.folded(slice, producers, s.byBuffers), s.folded(slice, producers, s.byArguments),
+	}, s.feeding(func(trace.Tensor) bool { return true }))
+	guesses := s.narrowed(farther...)
 	// With the whole grid, a wrong guess costs a flood of reports if the original had one, or if zeros cause the fault.
 	if !s.target.Flood && !s.zerosFail {
-		guesses = append(guesses, cheap...)
+		guesses = slices.Concat(guesses, nearest, farther)
 	}
-	narrow(slice)
-	_, err := s.guess(ctx, append(guesses, slice)...)
+	_, err := s.guess(ctx, slices.Concat(guesses, s.narrowed(slice), []candidate{slice})...)
 	return err
+}
+
+// narrowed returns the candidates with only a suspect block of the faulting launch.
+func (s *search) narrowed(candidates ...candidate) (guesses []candidate) {
+	for _, c := range candidates {
+		for _, blocks := range s.suspectShapes() {
+			guesses = append(guesses, s.reshaped(c, blocks, s.faulting))
+		}
+	}
+	return guesses
 }
 
 // guessComputedIndex keeps the whole grid, where operators made an index out of an upload. They may filter or sort it.

@@ -88,6 +88,7 @@ type traceJob struct {
 	failure *oracle.Detection
 	search  *kernels.Search
 	result  TraceResult
+	python  *python      // waits for a script
 	script  *triedScript // for the best candidate, once that is final
 	pass    string       // that is running
 	status  string       // of the progress line, once the search runs
@@ -104,6 +105,12 @@ func Trace(ctx context.Context, options TraceOptions) (_ *TraceResult, err error
 	j.confirmsLate, j.store.dir = true, j.out
 	j.versions = sync.OnceValue(func() toolkit.Versions { return toolkit.FindVersions(ctx) })
 	go j.versions() // while the GPU works
+
+	defer func() {
+		if j.python != nil {
+			j.python.discard()
+		}
+	}()
 
 	err = j.run(ctx, j, &j.state)
 	if j.failure != nil {

@@ -78,6 +78,9 @@ func describeOp(t *trace.Trace, id trace.OpID) string {
 	if t.Op(id).Launch != nil {
 		return fmt.Sprintf("%s (operation %d)", kernelName(t, id), id)
 	}
+	if tensor, _, known := t.Op(id).TensorAt(t.Op(id).Dst); known {
+		return fmt.Sprintf("the %v (operation %d)", tensor, id)
+	}
 	return fmt.Sprintf("%v (operation %d)", t.Op(id).Dst, id)
 }
 

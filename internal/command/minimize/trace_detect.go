@@ -28,6 +28,7 @@ func (j *traceJob) detect(ctx context.Context, traces []*trace.Trace, oracles ..
 	for _, definition := range oracles {
 		j.Progress.Set("looking for a failure with %s", definition.Name)
 		for _, t := range traces {
+			j.preparePython(context.WithoutCancel(ctx), t) // It must outlast the search's time limit.
 			found, err := j.establish(ctx, t, definition)
 			if err != nil {
 				return nil, err

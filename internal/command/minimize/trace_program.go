@@ -10,6 +10,7 @@ import (
 
 	"trace-triage/internal/failure/oracle"
 	"trace-triage/internal/gpu/edit"
+	"trace-triage/internal/host/toolkit"
 	"trace-triage/internal/program/recording"
 	"trace-triage/replay/trace"
 )
@@ -94,7 +95,8 @@ func (j *traceJob) findInProgram(ctx context.Context) (*oracle.Detection, error)
 		return found, err
 	}
 	pooled := tracesOf(processes)
-	needsPool := slices.ContainsFunc(pooled, hasGraph)
+	needsPool := slices.ContainsFunc(pooled, hasGraph) ||
+		slices.ContainsFunc(j.pools, func(pool toolkit.Pool) bool { return pool.Followed && pool.Off == "" })
 	if needsPool {
 		if found, err = j.findInPool(ctx, pooled); found != nil || err != nil {
 			return found, err

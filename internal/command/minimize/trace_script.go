@@ -9,9 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"trace-triage/internal/host/process"
 	"trace-triage/internal/program/launch"
 	"trace-triage/internal/program/pyrepro"
 	"trace-triage/internal/report"
@@ -23,9 +21,6 @@ import (
 
 // scriptFile is the reproducer that needs only PyTorch.
 const scriptFile = "repro.py"
-
-// scriptLimit bounds a run of it. Importing PyTorch from a network file system can take a minute.
-var scriptLimit = 2 * time.Minute
 
 // A triedScript is what came of looking for a script. It is empty if the result is not PyTorch's work.
 type triedScript struct {
@@ -39,13 +34,8 @@ func (j *traceJob) tryScript(ctx context.Context) (err error) {
 		return nil
 	}
 	r, t := &j.result, j.best()
-	j.script = &triedScript{python: "python3"}
-	if !slices.ContainsFunc(t.Ops, func(op trace.Op) bool { return op.Launch != nil && t.Sites[op.Site].Operator != "" }) {
+	if j.script = (&triedScript{python: j.interpreterOf(t)}); j.script.python == "" {
 		return nil
-	}
-	// A trace may come from anyone, so it does not get to name a program to run.
-	if j.Trace == "" && strings.HasPrefix(filepath.Base(t.Header.Python), "python") { // A program that embeds Python names itself there.
-		j.script.python = t.Header.Python
 	}
 	r.Script = Unchecked
 	if _, err := os.Lstat(filepath.Join(j.out.Path, scriptFile)); err == nil && !j.Force && !j.out.Wrote(scriptFile) {
@@ -107,7 +97,7 @@ func (j *traceJob) findScript(ctx context.Context, t *trace.Trace, python string
 	j.Progress.Set("trying %s", scriptFile)
 	for _, script := range scripts {
 		var ran *launch.Result
-		if ran, err = j.runScript(ctx, python, script.Guarded); err != nil {
+		if ran, err = j.runScript(ctx, t, script.Guarded); err != nil {
 			break
 		}
 		complained := ran.Died() && strings.Contains(ran.ErrorText, "AssertionError: "+script.Complaint)
@@ -135,29 +125,21 @@ func elementOf(op *trace.Op, got *kernels.Value) *pyrepro.Element {
 	return &pyrepro.Element{At: place, Text: got.Value}
 }
 
-// runScript runs one in a scratch folder, where it can import none of the user's files by accident.
-func (j *traceJob) runScript(ctx context.Context, python, text string) (*launch.Result, error) {
+// preparePython starts an interpreter for the first script, if the trace may get one.
+func (j *traceJob) preparePython(ctx context.Context, t *trace.Trace) {
+	if interpreter := j.interpreterOf(t); j.python == nil && interpreter != "" {
+		j.python = j.startPython(ctx, interpreter)
+	}
+}
+
+func (j *traceJob) runScript(ctx context.Context, t *trace.Trace, text string) (*launch.Result, error) {
 	if ctx.Err() != nil {
 		return nil, errors.New("the search was interrupted")
 	}
-	dir, err := os.MkdirTemp(j.out.Scratch(), "script-")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.WriteFile(filepath.Join(dir, scriptFile), []byte(text), 0o644); err != nil {
-		return nil, err
-	}
-	spec := process.Spec{Argv: []string{python, scriptFile}, Dir: dir, Limit: scriptLimit}
-	ran, err := launch.Run(ctx, launch.Options{Spec: spec, Stop: launch.AtFirstFault})
-	switch {
-	case err != nil:
-		return nil, err
-	case ran.Ending == launch.Interrupted:
-		return nil, errors.New("its trial was interrupted")
-	case ran.Ending == launch.TimedOut:
-		return nil, fmt.Errorf("it did not end within %v", scriptLimit)
-	}
-	return ran, nil
+	j.preparePython(ctx, t)
+	defer context.AfterFunc(ctx, j.python.stop)()
+	defer func() { j.python = nil }()
+	return j.python.run(text)
 }
 
 func endingOf(ran *launch.Result) string {

@@ -54,7 +54,7 @@ var asserts = "echo '/pytorch/aten/src/ATen/Gather.cu:16: " + parser.Demangle(lo
 func fakePython(t *testing.T, commands string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "python3")
-	if err := os.WriteFile(path, []byte("#!/bin/sh\n"+commands+"\n"), 0o700); err != nil {
+	if err := os.WriteFile(path, []byte("#!/bin/sh\ncat; set -- repro.py\n"+commands+"\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	return path

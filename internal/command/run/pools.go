@@ -88,7 +88,7 @@ func (in *investigation) poolCaveats() []string {
 		switch {
 		case pool.Off == "":
 			caveats = append(caveats, fmt.Sprintf(hides+"To see those: %s.", pool.Name, pool.Advice))
-		case pool.Name == toolkit.PyTorch && in.first(func(run *Run) bool { return run.Variant == byTensor }) != nil:
+		case pool.Followed && in.first(func(run *Run) bool { return run.Variant == byTensor }) != nil:
 			caveats = append(caveats, fmt.Sprintf("With %s the program failed in a new way, which is not counted against it. "+
 				"A replay held its launches to their own tensors instead, except those of NVIDIA's libraries.", pool.Off))
 		case in.failedRetry() != nil:

@@ -18,11 +18,13 @@ import (
 // byTensor is the variant of a run that is recorded, and then replayed under memcheck with each launch held to its own tensors.
 const byTensor = "by tensor"
 
-// needsTensorCheck reports whether nothing explains the program so far, and PyTorch's pool could not be turned off.
+// needsTensorCheck reports whether nothing explains the program so far, and a pool that recordings follow could not be turned off.
 func (in *investigation) needsTensorCheck() bool {
 	filtered := len(in.Check.Kernels)+len(in.Check.ExcludedKernels) > 0 || in.Check.Suppressions != "" // A replay knows no filter.
-	return !in.interrupted && !filtered && len(in.Sweep) == 0 && in.mostTelling(in.ownFailure()) == nil && in.failedRetry() != nil &&
-		slices.ContainsFunc(in.pools, func(pool toolkit.Pool) bool { return pool.Name == toolkit.PyTorch })
+	return !in.interrupted && !filtered && len(in.Sweep) == 0 && in.mostTelling(in.ownFailure()) == nil &&
+		slices.ContainsFunc(in.pools, func(pool toolkit.Pool) bool {
+			return pool.Followed && (in.failedRetry() != nil || pool.Off == "" && in.ownFailure() != nil)
+		})
 }
 
 // checkTensors adds that run. Where it cannot be made, a caveat says why.

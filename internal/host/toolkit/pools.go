@@ -14,6 +14,8 @@ type Pool struct {
 	// none, Advice says what to change instead.
 	Off    string
 	Advice string
+	// Followed says that a recording has its blocks.
+	Followed bool
 
 	signs []string // parts of its libraries' paths, or what it prints when linked statically
 }
@@ -26,10 +28,10 @@ const PyTorch = "PyTorch"
 
 // Pools lists the known ones.
 var Pools = []Pool{
-	{Name: PyTorch, Off: "PYTORCH_NO_CUDA_MEMORY_CACHING=1", signs: []string{"/libc10_cuda.so"}},
+	{Name: PyTorch, Off: "PYTORCH_NO_CUDA_MEMORY_CACHING=1", Followed: true, signs: []string{"/libc10_cuda.so"}},
 	{Name: "JAX", Off: "XLA_PYTHON_CLIENT_ALLOCATOR=platform", signs: []string{"/xla_cuda_plugin.so", "/jaxlib/cuda/"}},
 	{Name: "TensorFlow", Off: "TF_GPU_ALLOCATOR=cuda_malloc", signs: []string{"/libtensorflow_framework.so"}},
-	{Name: "CuPy", Advice: "call cupy.cuda.set_allocator(None) first", signs: []string{"/cupy/cuda/memory."}},
+	{Name: "CuPy", Advice: "call cupy.cuda.set_allocator(None) first", Followed: true, signs: []string{"/cupy/cuda/memory."}},
 	{Name: "RMM", Advice: "use rmm::mr::cuda_memory_resource, or rmm.reinitialize(pool_allocator=False)",
 		signs: []string{"/librmm.so", "/rmm/"}},
 	{Name: "ggml", Advice: "no setting turns it off; test the operation on its own, as test-backend-ops does",

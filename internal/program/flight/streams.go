@@ -49,55 +49,48 @@ type Collective struct {
 	Caller *parser.Frame `json:"caller,omitempty"`
 }
 
+// A streamSet numbers streams as they are met.
+type streamSet struct {
+	byQueue  map[queue]*Stream
+	numbered int
+	// stuckSince has, for some, a call that what follows it must wait for.
+	stuckSince map[*Stream]uint64
+}
+
+func (set *streamSet) of(c *call) *Stream {
+	if set.byQueue[c.queue()] == nil {
+		set.byQueue[c.queue()] = &Stream{Finished: true}
+		if c.Stream != 0 {
+			set.numbered++
+			set.byQueue[c.queue()].Number = set.numbered
+		}
+	}
+	return set.byQueue[c.queue()]
+}
+
 // Streams lists those that had work by some time, each with its last few. The most recent comes first.
 // Running names the kernels that are known to run.
 func (s *Snapshot) Streams(until time.Time, few int, running []string) []*Stream {
-	byQueue, numbers := map[queue]*Stream{}, 0
-	streamOf := func(c *call) *Stream {
-		if byQueue[c.queue()] == nil {
-			byQueue[c.queue()] = &Stream{Finished: true}
-			if c.Stream != 0 {
-				numbers++
-				byQueue[c.queue()].Number = numbers
-			}
-		}
-		return byQueue[c.queue()]
-	}
-	// Which of a kernel's launches is running is not known. What follows the last of them has not started.
-	stuckSince := map[*Stream]uint64{}
+	set := &streamSet{byQueue: map[queue]*Stream{}, stuckSince: map[*Stream]uint64{}}
 	var last []*call
 	for i := range s.calls {
-		if c := &s.calls[i]; c.Kind == launchCall || c.Kind == graphCall || c.Kind == collectiveCall {
-			if stream := streamOf(c); c.Time <= until.UnixNano() {
-				stream.Finished, last = c.finished, append(last, c)
-				if !c.finished && c.Kind != collectiveCall { // That is a launch too.
-					if stream.Unfinished++; stream.Oldest == nil {
-						stream.Oldest = new(s.work(c))
-						if len(running) == 0 {
-							stuckSince[stream] = c.Number
-						}
-					}
-				}
-			}
+		c := &s.calls[i]
+		if c.Kind != launchCall && c.Kind != graphCall && c.Kind != collectiveCall || c.Time > until.UnixNano() {
+			continue
+		}
+		stream := set.of(c)
+		stream.Finished, last = c.finished, append(last, c)
+		if c.finished || c.Kind == collectiveCall { // That has a launch too.
+			continue
+		}
+		if stream.Unfinished++; stream.Oldest == nil {
+			stream.Oldest, set.stuckSince[stream] = new(s.work(c)), c.Number
 		}
 	}
-	for _, kernel := range running {
-		for _, launch := range s.Unfinished(kernel) {
-			issue := launch.issues[len(launch.issues)-1]
-			streamOf(issue).Running, stuckSince[streamOf(issue)] = kernel, issue.Number
-		}
-	}
-	for i := range s.calls {
-		if c := &s.calls[i]; c.Kind == waitEvent && !c.finished && c.record != nil {
-			waiter, other := streamOf(c), streamOf(c.record)
-			if since, stuck := stuckSince[other]; stuck && waiter != other && waiter.Running == "" && c.record.Number > since {
-				waiter.WaitsFor = &other.Number
-			}
-		}
-	}
+	s.markRunning(set, running)
 	var streams []*Stream
 	for _, c := range slices.Backward(last) {
-		stream := streamOf(c)
+		stream := set.of(c)
 		if len(stream.Last) == 0 {
 			streams = append(streams, stream)
 		}
@@ -106,6 +99,28 @@ func (s *Snapshot) Streams(until time.Time, few int, running []string) []*Stream
 		}
 	}
 	return streams
+}
+
+// markRunning finds the streams of the running kernels, and those that wait for them.
+func (s *Snapshot) markRunning(set *streamSet, running []string) {
+	if len(running) > 0 {
+		clear(set.stuckSince)
+	}
+	// Which of a kernel's launches is running is not known. What follows the last of them has not started.
+	for _, kernel := range running {
+		for _, launch := range s.Unfinished(kernel) {
+			issue := launch.issues[len(launch.issues)-1]
+			set.of(issue).Running, set.stuckSince[set.of(issue)] = kernel, issue.Number
+		}
+	}
+	for i := range s.calls {
+		if c := &s.calls[i]; c.Kind == waitEvent && !c.finished && c.record != nil {
+			waiter, other := set.of(c), set.of(c.record)
+			if since, stuck := set.stuckSince[other]; stuck && waiter != other && waiter.Running == "" && c.record.Number > since {
+				waiter.WaitsFor = &other.Number
+			}
+		}
+	}
 }
 
 func (s *Snapshot) work(c *call) Work {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"strconv"
 
 	"trace-triage/replay/trace"
@@ -111,24 +112,73 @@ func (h *hexBytes) UnmarshalText(text []byte) (err error) {
 
 // readFacts visits the whole lines that start with prefix. What follows the
 // last of them is unused room, or a line that a crash cut short.
+// Decoding takes most of the time, so all cores do that ahead of the visits.
 func readFacts(r io.Reader, prefix string, visit func(*fact) error) error {
-	lines := bufio.NewReaderSize(r, 1<<16)
-	for number := 1; ; number++ {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
+	batches, stop := make(chan chan batch, runtime.GOMAXPROCS(0)), make(chan struct{})
+	defer func() {
+		close(stop)
+		for open := true; open; { // until r is no longer read
+			_, open = <-batches
 		}
-		if !bytes.HasPrefix(line, []byte(prefix)) {
-			continue
+	}()
+	go func() {
+		defer close(batches)
+		lines := bufio.NewReaderSize(r, 1<<16)
+		for number, more := 1, true; more; {
+			b, decoded := readBatch(lines, prefix, &number), make(chan batch, 1)
+			more = b.err == nil
+			go func() { decoded <- b.decode() }()
+			select {
+			case batches <- decoded:
+			case <-stop:
+				return
+			}
 		}
-		f := new(fact)
-		if err = json.Unmarshal(line, f); err == nil {
-			err = visit(f)
+	}()
+	for decoded := range batches {
+		b := <-decoded
+		for i, f := range b.facts {
+			if err := visit(f); err != nil {
+				return fmt.Errorf("line %d: %w", b.numbers[i], err)
+			}
 		}
-		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
+		if b.err != nil && !errors.Is(b.err, io.EOF) {
+			return b.err
 		}
 	}
+	return nil
+}
+
+// A batch is some lines with their numbers, and the error that follows them.
+type batch struct {
+	lines   [][]byte
+	numbers []int
+	facts   []*fact
+	err     error
+}
+
+func readBatch(lines *bufio.Reader, prefix string, number *int) (b batch) {
+	const size = 256
+	for ; len(b.lines) < size; *number++ {
+		var line []byte
+		if line, b.err = lines.ReadBytes('\n'); b.err != nil {
+			break
+		}
+		if bytes.HasPrefix(line, []byte(prefix)) {
+			b.lines, b.numbers = append(b.lines, line), append(b.numbers, *number)
+		}
+	}
+	return b
+}
+
+func (b batch) decode() batch {
+	for i, line := range b.lines {
+		f := new(fact)
+		if err := json.Unmarshal(line, f); err != nil {
+			b.err = fmt.Errorf("line %d: %w", b.numbers[i], err)
+			break
+		}
+		b.facts = append(b.facts, f)
+	}
+	return b
 }

@@ -165,3 +165,28 @@ func TestLibraryFollowsPyTorch(t *testing.T) {
 		t.Run("its calls can be made again", func(t *testing.T) { testScripts(t, python) })
 	})
 }
+
+func TestLibraryFollowsCuPysPool(t *testing.T) {
+	library := filepath.Join(t.TempDir(), "cupy", "cuda", "memory.so")
+	if err := os.MkdirAll(filepath.Dir(library), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	mustCompile(t, "-x", "c++", os.DevNull, "-o", library)
+	t.Setenv("MOCK_CUPY", library)
+	eachPython(t, func(t *testing.T, python string) {
+		var got []string
+		recorded := recordScene(t, python, "cupy_pool.py")
+		for _, op := range launchOps(recorded) {
+			var sizes []int64
+			for _, block := range op.Pool() {
+				if line, _ := userline.Of(recorded.Sites[block.Made]); line.Function == "allocate" {
+					sizes = append(sizes, block.Size)
+				}
+			}
+			got = append(got, fmt.Sprint(sizes))
+		}
+		if want := []string{"[]", "[512 1024]", "[1024]", "[2048]", "[]", "[]"}; !slices.Equal(got, want) {
+			t.Errorf("the launches have the blocks %v, want %v", got, want)
+		}
+	})
+}

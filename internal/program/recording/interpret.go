@@ -290,10 +290,12 @@ func (in *interpreter) finish() error {
 	in.markUndelivered()
 	in.times.assign(in.trace.Kernels)
 	in.dropIdleBuffers()
-	if err := in.storeCode(); err != nil {
+	stored := make(chan error)
+	go func() { stored <- in.storeCode() }()
+	in.trace.Sites = nameSites(in.frames)
+	if err := <-stored; err != nil {
 		return err
 	}
-	in.trace.Sites = nameSites(in.frames)
 	in.assignOrigins()
 	in.trace.Ops = make([]trace.Op, len(in.ops))
 	for i, op := range in.ops {

@@ -5,12 +5,14 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/ianlancetaylor/demangle"
 
@@ -35,7 +37,8 @@ type place struct {
 }
 
 var (
-	runtimeFrame = regexp.MustCompile(`^(libcudart|__cudart|(__wrapper)?__device_stub|__cudaLaunch|cuda(Graph)?Launch)`)
+	runtimeFrame = regexp.MustCompile(`^(libcudart|__cudart|(__wrapper)?__device_stub|__cudaLaunch|cuda(Graph)?Launch|` +
+		`cuda(Malloc|Free|HostAlloc|Memcpy|Memset|(Device|Stream|Event)Synchronize|EventRecord|StreamWaitEvent))`)
 	startupFrame = regexp.MustCompile(`^(libc\.so|libc-|_start$)`)
 )
 
@@ -48,10 +51,14 @@ func nameSites(stacks map[trace.SiteID][]frame) map[trace.SiteID]trace.Site {
 		}
 	}
 	places := map[string]map[uint64]place{}
+	var reading sync.WaitGroup // A framework's libraries have very many symbols.
 	for file, addresses := range wanted {
 		slices.Sort(addresses)
-		places[file] = placesIn(file, slices.Compact(addresses))
+		found := map[uint64]place{}
+		places[file] = found
+		reading.Go(func() { maps.Copy(found, placesIn(file, slices.Compact(addresses))) })
 	}
+	reading.Wait()
 	sites := map[trace.SiteID]trace.Site{}
 	for id, stack := range stacks {
 		var names []string

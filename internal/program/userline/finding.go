@@ -2,6 +2,7 @@ package userline
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"trace-triage/internal/program/framework"
@@ -17,6 +18,11 @@ func Attribute(f *cause.Finding, t *trace.Trace, op *trace.Op) {
 		return
 	}
 	f.Caller, f.Operator = FrameOf(line.Frame), line.Work()
+	for _, frame := range t.Sites[op.Site].Python { // The sanitizer gives a Triton kernel's file without its folders.
+		if f.File == filepath.Base(frame.File) {
+			f.File = frame.File
+		}
+	}
 	if line.Below.File != "" {
 		f.Callee = FrameOf(line.Below)
 	}
