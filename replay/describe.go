@@ -62,6 +62,9 @@ func where(fault *Fault, size int64) (text string) {
 
 func (r otherReading) String() string {
 	switch {
+	case !r.stored && r.Offset > 0:
+		return fmt.Sprintf("The address also lies %s bytes past the end of the input %v, so it may be an overrun of that.",
+			humanize.Comma(r.outside-1), r.Buffer)
 	case !r.stored:
 		return fmt.Sprintf("The address also lies %s bytes before %v, so it may be a negative index into that.",
 			humanize.Comma(r.outside), r.Buffer)

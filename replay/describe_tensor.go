@@ -35,6 +35,10 @@ func (l locator) aboutTensor(fault *Fault, op *trace.Op) []string {
 	default:
 		sentences = []string{fmt.Sprintf("That is the pool's block for %s.", name)}
 	}
+	if tensor.Count()*tensor.ElementSize > tensor.Extent() {
+		sentences = append(sentences, fmt.Sprintf("That tensor is expanded, with strides %v: a kernel that ignores those needs contiguous().",
+			trace.Index(tensor.Strides)))
+	}
 	if fault.Side == After && len(tensor.Shape) > 1 && tensor.Strides == nil {
 		rows := fault.Offset/(tensor.Stride(0)*tensor.ElementSize) - tensor.Shape[0] + 1
 		sentences = append(sentences, fmt.Sprintf("The %s is %s past it.", accessName(fault.Access), words.Count(int(max(rows, 1)), "row")))

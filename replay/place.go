@@ -68,13 +68,12 @@ func (l locator) place(fault *Fault, suspects []int) {
 	if fault.Kind == cause.Uninitialized && len(suspects) == 1 {
 		candidates = targets{buffers: l.liveAt(suspects[0])} // The address is inside its buffer, however it was reached.
 	}
-	best, bestRival, nearest := unplaced, unplaced, cause.Sample{}
-	for _, sample := range fault.Samples {
-		chosen, rival := l.choose(uint64(sample.Address), candidates)
-		fault.Places = append(fault.Places, chosen.Pointer)
-		if chosen.weight() < best.weight() {
-			best, bestRival, nearest = chosen, rival, sample
-		}
+	best, bestRival, nearest := l.placeSamples(fault, candidates)
+	input, certain := l.inputBelow(fault, best, suspects)
+	if certain {
+		best, bestRival, nearest = l.placeSamples(fault, targets{buffers: []trace.BufferID{input}})
+	} else if input != 0 {
+		bestRival, _ = l.choose(uint64(nearest.Address), targets{buffers: []trace.BufferID{input}})
 	}
 	fault.Buffer, fault.Offset = best.Buffer, best.Offset
 	switch {
@@ -97,6 +96,40 @@ func (l locator) place(fault *Fault, suspects []int) {
 		other = cmp.Or(l.throughStoredPointer(fault, best, suspects[len(suspects)-1]), otherReading{placing: bestRival})
 	}
 	l.describe(fault, nearest, other)
+}
+
+// placeSamples sets the fault's places, and returns the access that came nearest to a buffer.
+func (l locator) placeSamples(fault *Fault, candidates targets) (best, bestRival placing, nearest cause.Sample) {
+	best, bestRival, fault.Places = unplaced, unplaced, nil
+	for _, sample := range fault.Samples {
+		chosen, rival := l.choose(uint64(sample.Address), candidates)
+		fault.Places = append(fault.Places, chosen.Pointer)
+		if chosen.weight() < best.weight() {
+			best, bestRival, nearest = chosen, rival, sample
+		}
+	}
+	return best, bestRival, nearest
+}
+
+// inputBelow is for a read near an operator's new output, which kernels seldom read. It finds an input from which
+// an overrun would reach there. That is certain if other reads of the fault lie between the two.
+func (l locator) inputBelow(fault *Fault, best placing, suspects []int) (input trace.BufferID, certain bool) {
+	if len(suspects) != 1 || fault.Access != parser.Read || best.outside == 0 || best.Buffer == 0 {
+		return 0, false
+	}
+	var inputs targets
+	tensors := l.Ops[suspects[0]].Tensors()
+	for _, tensor := range tensors {
+		if tensor.Input && l.addresses[tensor.At.Buffer] <= l.addresses[best.Buffer] {
+			inputs.buffers = append(inputs.buffers, tensor.At.Buffer)
+		}
+	}
+	isNew := slices.ContainsFunc(tensors, func(t trace.Tensor) bool { return t.At.Buffer == best.Buffer && t.Output })
+	if !isNew || slices.Contains(inputs.buffers, best.Buffer) {
+		return 0, false
+	}
+	below, _ := l.choose(l.addresses[best.Buffer]+uint64(best.Offset), inputs)
+	return below.Buffer, below.Buffer != 0 && slices.ContainsFunc(fault.Places, func(p trace.Pointer) bool { return p.Buffer == below.Buffer })
 }
 
 // An otherReading is a second buffer that an address may have been meant for. It has none if Buffer is zero.

@@ -49,6 +49,37 @@ func TestAnAccessBetweenTwoBuffers(t *testing.T) {
 	}
 }
 
+// An operator's output lies just above its input, which a bad index overruns by far.
+func TestAReadPastAnInputIsNotTakenForOnePastTheOutput(t *testing.T) {
+	const start, inputSize, outputAt, outputSize = 1 << 32, 24576, 25088, 1152
+	for _, c := range []struct {
+		access     parser.Access
+		at         []int64
+		want, note string
+	}{
+		{parser.Read, []int64{outputAt + outputSize, inputSize + 136, outputAt + 5000}, "136 bytes past the end of buf1", ""},
+		{parser.Read, []int64{outputAt + outputSize}, "just past the end of buf2", "1,664 bytes past the end of the input buf1"},
+		{parser.Write, []int64{outputAt + outputSize}, "just past the end of buf2", ""},
+	} {
+		program := trace.New(trace.Header{}, "")
+		program.Buffers[1], program.Buffers[2] = trace.Buffer{ID: 1, Size: inputSize}, trace.Buffer{ID: 2, Size: outputSize}
+		input, output := trace.Pointer{Buffer: 1}, trace.Pointer{Buffer: 2}
+		launch := &trace.KernelLaunch{Pointers: []trace.Relocation{{To: input}, {To: output}}}
+		program.Ops = []trace.Op{{ID: 1, Kind: trace.Launch, Launch: launch}}
+		program.Ops[0].Annotate().Tensors = []trace.Tensor{{At: input, Input: true}, {At: output, Output: true}}
+		found := &cause.Finding{Kind: cause.InvalidAddress, OnDevice: true, Access: c.access, Size: 4}
+		for _, offset := range c.at {
+			found.Samples = append(found.Samples, cause.Sample{Address: parser.Address(start + offset)})
+		}
+		found.Address = &found.Samples[0].Address
+		locate([]Fault{{Finding: found}}, program, map[trace.BufferID]uint64{1: start, 2: start + outputAt})
+		if notes := strings.Join(found.Notes, ""); !strings.Contains(found.Explanation, c.want) || !strings.Contains(notes, c.note) ||
+			c.note == "" && notes != "" {
+			t.Errorf("got %q with %q, want %q with %q", found.Explanation, notes, c.want, c.note)
+		}
+	}
+}
+
 // The second launch is given only buf1, in which the first may have stored a pointer to buf2.
 func TestAnAccessThroughAStoredPointer(t *testing.T) {
 	for _, gap := range []uint64{640, 1 << 30} { // too far for an overrun of buf1

@@ -85,7 +85,7 @@ void take_back(uint64_t start) {
   auto entry = live.extract(start);
   if (!entry) return;
   Block &block = *entry.mapped();
-  just_freed.add(block.start, block.end);
+  if (!block.of_cupy) just_freed.add(block.start, block.end); // CuPy's kernels take arrays, which are then alive.
   if (block.in_graph || block.capture) of_graphs.add(block.start, block.end);
   if (!block.in_graph || block.capture || current_capture()) return; // A capture's temporaries stay its graph's.
   block.freed = current_place();

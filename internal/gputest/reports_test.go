@@ -29,8 +29,9 @@ func TestBugsFromReports(t *testing.T) {
 			[]string{": cross_entropy_loss: assertion failed on 21 at [1, 20, 33] of int64[2, 64, 64], and the input has 21 classes"}, true},
 		{"vision_roi_index.py", "torchvision", []string{"", "roi_align", "out-of-bounds read", "float32[3, 8, 16, 16]"}, false},
 		{"amp_attention.py", "torch", []string{": matmul: Inf first made at [2, 19, 19] of float16[4, 32, 32]", "7th time"}, true},
-		{"extension_gradient.py", "ninja", []string{"", "out-of-bounds read", "triple"}, false},
-		{"cupy_narrow_output.py", "cupy", []string{"", "out-of-bounds write", "ramp", "2,048-byte"}, false},
+		{"compiled_nan.py", "triton", []string{": the compiled loss_of: NaN first made at [20] of float32[32]", "time that"}, false},
+		{"extension_gradient.py", "ninja", []string{"", "out-of-bounds read", "triple", "expanded"}, false},
+		{"cupy_narrow_output.py", "cupy", []string{"", "out-of-bounds write", "ramp", "(2,048 bytes)", "made at cupy_narrow_output.py:18"}, false},
 	} {
 		t.Run(c.script, func(t *testing.T) {
 			argv := python(t, c.script, c.module)

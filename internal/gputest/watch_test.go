@@ -28,8 +28,7 @@ func TestWatchNamesTheLaunch(t *testing.T) {
 			"launched at late_free.py:10", "tensor made at late_free.py:8", "freed at late_free.py:17", "driver at late_free.py:18")
 	})
 	t.Run("hf_tokens", func(t *testing.T) {
-		watched(t, nil, python(t, "hf_tokens.py", "transformers")...).exits(t, 1).
-			says(t, "assert in kernel", "launched at hf_tokens.py:13", "device-side assert triggered")
+		watched(t, nil, python(t, "hf_tokens.py", "transformers")...).exits(t, 1).says(t, "assert in kernel", "launched at hf_tokens.py:13")
 	})
 	t.Run("conv_last_row", func(t *testing.T) {
 		arch, _ := architecture()

@@ -185,7 +185,14 @@ func TestWhereANaNIsBorn(t *testing.T) {
 		flags := s.tensor(7, "int32")
 		s.Operator(s.Launch(relax, blocks, threads, flags.At, loss.At, 0), "isnan", 16, flags, loss)
 	}
-	for name, noticed := range map[string]func(script, trace.Tensor){"read back": readBack, "tested on the device": tested} {
+	throughPinned := func(s script, loss trace.Tensor) {
+		pinned := s.Declare(trace.Buffer{Memory: trace.Pinned, Size: 4 * n})
+		s.Operator(s.Add(trace.Op{Kind: trace.Copy, Src: loss.At, Dst: pinned, Size: 4 * n}), "item", 16, nil, loss)
+		s.Add(trace.Op{Kind: trace.ReadBack, Src: pinned, Size: 4 * n, Blocking: true})
+	}
+	for name, noticed := range map[string]func(script, trace.Tensor){
+		"read back": readBack, "tested on the device": tested, "read through pinned memory": throughPinned,
+	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRun(t, func(p program) { training(p, 7, noticed) })
 			before, _ := trace.Open(r.options.Trace)

@@ -81,5 +81,7 @@ func (f floatBuffers) readBy(t *trace.Trace, op *trace.Op) (array, bool) {
 			read.Range, read.Tensor = dataflow.RangeOf(tensor), &tensor
 		}
 	}
-	return read, op.Kind == trace.ReadBack && read.Element.Class == signature.Float
+	// Where kernels may point to pinned memory, it is a buffer. A copy to that has the tensor, and the read-back from it none.
+	toHost := op.Kind == trace.ReadBack || op.Kind == trace.Copy && t.Buffers[op.Dst.Buffer].Memory == trace.Pinned
+	return read, toHost && read.Element.Class == signature.Float
 }

@@ -142,7 +142,7 @@ func TestLibraryFollowsPyTorch(t *testing.T) {
 			"lookup: embedding out float32[8, 16, 4] of lookup",
 			"loss: neg in float32[8, 8] of norm by [2 16]",
 			"norm: the gradient of sqrt in float32[8, 16] of norm", "tanh: the gradient of tanh out float32[8, 16, 4] of tanh by [4 32 1]",
-			"twice: the gradient of Twice in float32[8, 16, 4] of norm by [4 32 1]",
+			"own backward: mul in float32[8, 16, 4] of norm by [4 32 1]",
 			"lookup: the gradient of embedding out float32[50, 4] of lookup",
 			"shift: the gradient of add out float32[1, 7] of shift",
 			"step: _foreach_add_ in float32[50, 4] of table",
@@ -185,7 +185,7 @@ func TestLibraryFollowsCuPysPool(t *testing.T) {
 			}
 			got = append(got, fmt.Sprint(sizes))
 		}
-		if want := []string{"[]", "[512 1024]", "[1024]", "[2048]", "[]", "[]"}; !slices.Equal(got, want) {
+		if want := []string{"[]", "[512 1024]", "[256 1024]", "[2048]", "[]", "[]"}; !slices.Equal(got, want) {
 			t.Errorf("the launches have the blocks %v, want %v", got, want)
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"trace-triage/internal/gpu/addresses"
 	"trace-triage/internal/host/toolkit"
+	"trace-triage/internal/program/inductor"
 	"trace-triage/replay/trace"
 )
 
@@ -73,7 +74,7 @@ func newInterpreter(data *io.SectionReader, header trace.Header, blobs trace.Blo
 		times:           times{ops: map[uint32][]*trace.Op{}},
 		operators: operators{
 			frames: map[wrapping]trace.Frame{}, places: map[uint64]trace.Forward{}, calls: map[uint64]*operatorCall{},
-			sites: map[siteKey]trace.SiteID{}, schemas: map[uint64]*schema{},
+			sites: map[siteKey]trace.SiteID{}, schemas: map[uint64]*schema{}, generated: map[string]map[int]inductor.Launch{},
 		},
 	}
 }

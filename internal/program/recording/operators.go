@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"trace-triage/internal/host/toolkit"
-	"trace-triage/internal/program/framework"
+	"trace-triage/internal/program/inductor"
 	"trace-triage/replay/trace"
 )
 
@@ -18,6 +18,8 @@ type operators struct {
 	work    []issuedWork
 	sites   map[siteKey]trace.SiteID
 	schemas map[uint64]*schema
+	// generated has the launches of torch.compile's files, by path and line.
+	generated map[string]map[int]inductor.Launch
 }
 
 // An origin is the place that issued some work, and for the backward pass the one that it differentiates.
@@ -149,8 +151,11 @@ func (in *interpreter) noteOrigin(f *fact, op *trace.Op) {
 		return
 	}
 	work := issuedWork{op: op, origin: origin{f.Place, f.Forward}, call: o.calls[f.Operator]}
-	stack := o.places[f.Place].Python
-	compiled := len(stack) > 0 && framework.IsGenerated(stack[0].File)
+	caller, compiled := generatedCaller(o.places[f.Place].Python)
+	if compiled && op.Launch != nil && work.call == nil {
+		work.call = &operatorCall{tensors: in.compiledTensors(caller, op.Launch)}
+		work.call.chain = []*operatorCall{work.call}
+	}
 	for _, pointer := range op.Pointers() {
 		buffer := in.trace.Buffers[pointer.Buffer]
 		switch made := o.made.at(in.addressOf(pointer)); {
@@ -158,7 +163,9 @@ func (in *interpreter) noteOrigin(f *fact, op *trace.Op) {
 		case made.storage == int64(buffer.Address) && made.end == made.storage+buffer.Size:
 			work.made = append(work.made, made) // No pool is involved, and a free would have shown.
 		case compiled: // Such code takes memory from the pool with no operator, so this may be another tensor by now.
-			o.made.replace(made.At.Offset, made.end)
+			if !slices.ContainsFunc(work.tensorsAt(made.At.Offset), made.isReadAs) {
+				o.made.replace(made.At.Offset, made.end)
+			}
 		case work.call == nil || made.call >= work.call.chain[0].id:
 			work.made = append(work.made, made)
 		case work.tensorsAt(in.addressOf(pointer)) == nil: // It is no input, so the operator got this memory anew.

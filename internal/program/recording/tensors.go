@@ -36,17 +36,12 @@ func decodeTensors(numbers []wrapping) ([]tensor, error) {
 			return nil, errors.New("a list of tensors is damaged")
 		}
 		storage, offset, scalar, axes := rest[0], rest[1], scalarTypes[rest[2]], rest[3]
-		t := trace.Tensor{Type: scalar.name, ElementSize: scalar.size}
+		t := trace.Tensor{Type: scalar.name}
 		shape, strides := rest[fixed:fixed+axes], rest[fixed+axes:fixed+2*axes]
 		if rest = rest[fixed+2*axes:]; axes > 0 {
 			t.Shape = shape
 		}
-		for axis, stride := range strides {
-			if shape[axis] > 1 && stride != t.Stride(axis) {
-				t.Strides = strides
-			}
-		}
-		if t.Validate() == nil {
+		if t = packed(t, scalar.size, strides); t.Validate() == nil {
 			t.At.Offset = storage + offset*scalar.size
 			tensors = append(tensors, tensor{Tensor: t, storage: storage, end: t.At.Offset + t.Extent()})
 		} else {
@@ -54,6 +49,27 @@ func decodeTensors(numbers []wrapping) ([]tensor, error) {
 		}
 	}
 	return tensors, nil
+}
+
+// packed completes a tensor. It has its strides only if they are not those of row-major order.
+func packed(t trace.Tensor, elementSize int64, strides []int64) trace.Tensor {
+	t.ElementSize, t.Strides = elementSize, nil
+	for axis, stride := range strides {
+		if t.Shape[axis] > 1 && stride != t.Stride(axis) {
+			t.Strides = strides
+		}
+	}
+	return t
+}
+
+// elementSize is zero for an unknown type.
+func elementSize(name string) int64 {
+	for _, scalar := range scalarTypes {
+		if scalar.name == name {
+			return scalar.size
+		}
+	}
+	return 0
 }
 
 func signed(numbers []wrapping) []int64 {
@@ -67,6 +83,11 @@ func signed(numbers []wrapping) []int64 {
 func (t tensor) isZero() bool { return t.storage == 0 }
 
 func (t *tensor) spans(address int64) bool { return t.At.Offset <= address && address < t.end }
+
+// isReadAs reports whether another tensor is an input with the same bytes and type.
+func (t *tensor) isReadAs(other tensor) bool {
+	return other.Input && other.At == t.At && other.end == t.end && other.Type == t.Type
+}
 
 // A madeTensor is an operator's output that has new memory.
 type madeTensor struct {

@@ -33,10 +33,10 @@ type Line struct {
 }
 
 // Of finds the innermost frame of the user's own code: for backward work, in the forward pass that it
-// differentiates. Where all the code is installed, that is the innermost frame outside PyTorch.
+// differentiates, unless the user wrote the backward pass. Where all the code is installed, that is the innermost frame outside PyTorch.
 func Of(site trace.Site) (Line, bool) {
 	line, stack := Line{Operator: site.Operator}, site.Python
-	if forward := site.Forward; forward != nil {
+	if forward := site.Forward; forward != nil && !isUsersBackward(stack) {
 		line.Operator, line.Gradient, stack = cmp.Or(forward.Operator, site.Operator), forward.Operator != "", forward.Python
 	}
 	line.Operator = strings.TrimPrefix(line.Operator, "aten::")
@@ -55,6 +55,12 @@ func Of(site trace.Site) (Line, bool) {
 		}
 	}
 	return line, false
+}
+
+// isUsersBackward reports whether a stack is in the backward method of the user's own autograd function.
+func isUsersBackward(stack []trace.Frame) bool {
+	entry := slices.IndexFunc(stack, func(f trace.Frame) bool { return strings.HasSuffix(f.File, "/torch/autograd/function.py") })
+	return entry > 0 && isWrittenByUser(stack[entry-1].File) && strings.HasSuffix(stack[entry-1].Function, "backward")
 }
 
 // callOfCompiled finds the call of a function, and its name, if the frame at an index is running torch.compile's code for it.

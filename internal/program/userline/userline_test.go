@@ -34,6 +34,9 @@ func TestTheInnermostLineOfTheUser(t *testing.T) {
 			trace.Frame{File: dynamo}, trace.Frame{File: "/app/main.py", Line: 11})}, "the compiled lookup (main.py:11)", ""},
 		{trace.Site{Python: append(stack(functional, model), trace.Frame{File: "/venv/site-packages/a.py", Function: "cached.<locals>.call"},
 			trace.Frame{File: "/venv/site-packages/b.py", Function: "wrapper"}, trace.Frame{File: "/app/main.py", Line: 2})}, "main.py:2", model},
+		{trace.Site{Operator: "mine::blur", Forward: &trace.Forward{Operator: "Blur", Python: stack("/app/loss.py")}, Python: []trace.Frame{
+			{File: "/app/blur.py", Line: 9, Function: "Blur.backward"}, {File: "/venv/site-packages/torch/autograd/function.py"},
+		}}, "mine::blur (blur.py:9)", ""},
 		{trace.Site{Operator: "mine::blur", Python: stack("<stdin>")}, "mine::blur (<stdin>:1)", ""},
 		{trace.Site{Operator: "aten::div", Python: stack("/app/main.py"),
 			Forward: &trace.Forward{Operator: "aten::sqrt", Python: stack("/app/loss.py")}}, "the gradient of sqrt (loss.py:1)", ""},

@@ -38,7 +38,8 @@ allocate(0, 512)
 allocate(512, 1024)
 launch(0, 512)  # both
 hooks[0].free_preprocess(device_id=0, mem_size=512, mem_ptr=START, pmem_id=1)
-launch(0, 512)  # one freed
+allocate(0, 256)
+launch(0, 512)  # in the place of one that was just freed
 allocate(0, 2048)
 launch(1024)  # over one whose free was not seen
 

@@ -12,7 +12,7 @@ class Twice(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx, gradient):
-        return gradient * 2
+        return gradient * 2  # own backward
 
 
 def block(x):
