@@ -19,7 +19,7 @@ struct Blocks {
   std::map<uint64_t, Slot> of_driver;
   Table<Slot> of_pool;
   size_t tidy_at = kFreedAddresses;
-  Slots slots{sizeof(Ring::blocks) / sizeof(Block), 1 << 14};
+  Slots slots{sizeof(Ring::blocks) / sizeof(Block), kFreedBlocks};
   uint64_t latest_graph = 0; // a time
 };
 

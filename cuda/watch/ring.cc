@@ -52,6 +52,9 @@ Ring *share_ring() {
   int file = memfd_create("trace-triage-watch", MFD_CLOEXEC);
   void *memory = ftruncate(file, sizeof(Ring)) ? MAP_FAILED : mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (memory != MAP_FAILED) {
+    // Otherwise the program would pay for these pages one by one, during its first steps.
+    memset(static_cast<Ring *>(memory)->calls, 0, sizeof Ring::calls);
+    memset(static_cast<Ring *>(memory)->blocks, 0, kFreedBlocks * sizeof(Block));
     static_cast<Ring *>(memory)->header.pid = getpid();
     note_rank(*static_cast<Ring *>(memory));
     if (send_to_watcher(file)) shared = static_cast<Ring *>(memory);

@@ -39,6 +39,8 @@ struct Entry {
 };
 static_assert(sizeof(Entry) == 512);
 
+constexpr size_t kFreedBlocks = 1 << 14; // that stay readable
+
 enum class Owner : uint32_t { Driver = 1, Pool };
 
 // A Block is an allocation of the driver's, or a part of one that PyTorch's pool has handed out.

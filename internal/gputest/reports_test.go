@@ -31,7 +31,7 @@ func TestBugsFromReports(t *testing.T) {
 		{"amp_attention.py", "torch", []string{": matmul: Inf first made at [2, 19, 19] of float16[4, 32, 32]", "7th time"}, true},
 		{"compiled_nan.py", "triton", []string{": the compiled loss_of: NaN first made at [20] of float32[32]", "time that"}, false},
 		{"extension_gradient.py", "ninja", []string{"", "out-of-bounds read", "triple", "expanded"}, false},
-		{"cupy_narrow_output.py", "cupy", []string{"", "out-of-bounds write", "ramp", "(2,048 bytes)", "made at cupy_narrow_output.py:18"}, false},
+		{"cupy_narrow_output.py", "cupy", []string{": out-of-bounds write in kernel ramp", "(2,048 bytes)", "output.py:18"}, false},
 	} {
 		t.Run(c.script, func(t *testing.T) {
 			argv := python(t, c.script, c.module)

@@ -29,7 +29,9 @@ func TestValuesOfAnEdgeTile(t *testing.T) {
 	path := source(t, "edge_wrong.cu")
 	reference, fast := recordingOf(t, variantOf(t, path)), variantOf(t, path, "-DFAST", "-fatbin")
 	found := []string{"blur #26 is the first", "columns 96 to 98 of 100", "blocks with x = 6"}
-	traceTriage(t, "diff", "--values", reference, recordingOf(t, variantOf(t, path, "-DFAST"))).exits(t, 1).prints(t, found...)
+	wrong := recordingOf(t, variantOf(t, path, "-DFAST"))
+	traceTriage(t, "diff", "--values", "--html", "values.html", reference, wrong).exits(t, 1).prints(t, found...)
+	traceTriage(t, "replay", "--dump", "56", "-o", "arrays", wrong).exits(t, 0).prints(t, "2 arrays", ".after.npy")
 	traceTriage(t, "diff", "--values", "--module", fast, reference).exits(t, 1).prints(t, found...)
 
 	result := decode[struct {

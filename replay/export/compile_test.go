@@ -161,6 +161,25 @@ func TestRecordedAddressesAndLookalikesReachTheDriver(t *testing.T) {
 	}
 }
 
+func TestAReproducerWhoseAddressesAreTakenStartsAgain(t *testing.T) {
+	t.Parallel()
+	b := newBuilder(t, "native")
+	at := b.buffer(trace.Device, 4)
+	placed := b.Buffers[at.Buffer]
+	placed.Address = 0x7e0000000000
+	b.Buffers[at.Buffer] = placed
+	b.add(b.upload(at, []byte{1, 2, 3, 4}))
+	dir := exported(t, b.Trace, Options{})
+	compileForHost(t, dir)
+	for restarts, want := range map[string]string{"2": "01020304", "9": "taking the recorded addresses"} {
+		command := exec.Command(filepath.Join(filepath.Base(dir), "repro"))
+		command.Dir, command.Env = filepath.Dir(dir), append(os.Environ(), "TAKEN_UNTIL="+restarts)
+		if output, err := command.CombinedOutput(); bytes.Count(output, []byte(want)) != 1 {
+			t.Errorf("want %q, got %v:\n%s", want, err, output)
+		}
+	}
+}
+
 func TestCheckFindsNaN(t *testing.T) {
 	for _, c := range []struct {
 		options Options
