@@ -49,8 +49,12 @@ func (j *traceJob) fromItsInputs(ctx context.Context, whole *oracle.Detection) (
 			turn++
 		}
 	}
-	j.state.note(fmt.Sprintf("This happens the %s time that the program makes this launch. "+
-		"The result starts from its inputs as they were then.", humanize.Ordinal(turn)))
+	since := ""
+	if t.Header.StartAt > 0 {
+		since = ", counted from the start of the recording"
+	}
+	j.state.note(fmt.Sprintf("This happens the %s time that the program makes this launch%s. "+
+		"The result starts from its inputs as they were then.", humanize.Ordinal(turn), since))
 	return found, nil
 }
 
