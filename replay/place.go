@@ -72,7 +72,7 @@ func (l locator) place(fault *Fault, suspects []int) {
 	input, certain := l.inputBelow(fault, best, suspects)
 	if certain {
 		best, bestRival, nearest = l.placeSamples(fault, targets{buffers: []trace.BufferID{input}})
-	} else if input != 0 {
+	} else if input != 0 && bestRival.Buffer == 0 {
 		bestRival, _ = l.choose(uint64(nearest.Address), targets{buffers: []trace.BufferID{input}})
 	}
 	fault.Buffer, fault.Offset = best.Buffer, best.Offset

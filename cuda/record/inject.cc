@@ -107,6 +107,7 @@ void add_wait(Call call, std::unique_lock<std::mutex> &held) {
 void enter(const Handlers &handlers) {
   std::lock_guard held(handlers_lock);
   forget_destroyed_contexts();
+  pool::note_thread();
   if (handlers.enter) handlers.enter(current);
 }
 

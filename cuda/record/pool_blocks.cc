@@ -102,7 +102,7 @@ template <bool in_cupy> void on_change(uint64_t address, int64_t size) {
   });
 }
 
-// CuPy's hook sees only the main thread. Once another has launched something, any block may be out of date.
+// CuPy's hook sees only the main thread. Once another has used the GPU, any block may be out of date.
 bool cupy_is_unseen;
 
 bool is_main_thread() {
@@ -126,9 +126,10 @@ void pool::follow() {
   if (settings().frameworks) follow_pool(on_change<false>), cupy::follow(on_change<true>);
 }
 
+void pool::note_thread() { cupy_is_unseen |= !is_main_thread() && python::innermost_frame(); }
+
 pool::Use pool::launching(const Call &call, const std::string &args) {
   if (settings().frameworks) cupy::follow(on_change<true>);
-  cupy_is_unseen |= !is_main_thread() && python::innermost_frame();
   Use use;
   bool wanted = !live.empty() && (call.captured || window::is_open());
   for (size_t at = 0; wanted && at + sizeof(uint64_t) <= args.size(); at += sizeof(uint64_t)) {

@@ -23,6 +23,9 @@ struct Use {
 // Starts to follow the pools that the process has.
 void follow();
 
+// This must be told of every call, before its handler.
+void note_thread();
+
 // This must be told of every launch. It returns nothing for one that is captured, or comes before the window.
 Use launching(const Call &call, const std::string &args);
 

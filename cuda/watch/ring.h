@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
@@ -87,7 +88,8 @@ inline Ring *ring;
 class SpinLock {
 public:
   void lock() {
-    while (held_.exchange(true, std::memory_order_acquire)) sched_yield();
+    // Yielding would never let a holder of lower priority run.
+    for (int tries = 0; held_.exchange(true, std::memory_order_acquire); tries++) tries < 100 ? sched_yield() : usleep(50);
   }
   void unlock() { held_.store(false, std::memory_order_release); }
 

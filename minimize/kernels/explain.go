@@ -60,7 +60,7 @@ func (s *search) chain(ctx context.Context) ([]Link, error) {
 
 // writes compares each array that a producer reaches before and after it.
 func (s *search) writes(ctx context.Context) ([]write, error) {
-	producers := slices.DeleteFunc(s.those(s.best, isLaunch), s.pinned.Contains)
+	producers := slices.DeleteFunc(s.those(s.best, isLaunch), func(i int) bool { return s.pinned.Contains(i) || s.setsUpTiles(i) })
 	producers = producers[max(0, len(producers)-maxLinks):]
 	t := s.build(s.best.without([]int{s.faulting}))
 	var writes []write
@@ -241,13 +241,17 @@ func (s *search) received(links []Link) (*Value, error) {
 	} else if known || !slices.Contains(op.Pointers(), bad.start) { // Compiled code has pointers, but no tensors.
 		return nil, nil
 	}
-	got.Moved = s.valueMayMove && !s.failsInAnOriginalThread()
+	got.Moved = s.valueHasMoved()
 	return &got, nil
 }
 
-func (s *search) failsInAnOriginalThread() bool {
+// valueHasMoved reports whether the bad value is now at a thread that did not fail in the program.
+func (s *search) valueHasMoved() bool {
+	if s.Header.Rearranged {
+		return true
+	}
 	kept := s.kept()
-	return len(kept.Samples) > 0 && slices.ContainsFunc(s.target.Samples, func(sample cause.Sample) bool {
+	return s.valueMayMove && len(kept.Samples) > 0 && !slices.ContainsFunc(s.target.Samples, func(sample cause.Sample) bool {
 		return sample.Block == kept.Samples[0].Block && sample.Thread == kept.Samples[0].Thread
 	})
 }

@@ -11,17 +11,15 @@ import (
 // for the one before it, through a tile state that an earlier launch sets up. Without that block it would never end, and
 // without that launch it would read on backwards. So the search tries neither.
 
-func (s *subject) hasTileState(i int) (has, setsUp bool) {
-	if !isLaunch(&s.Ops[i]) {
-		return false, false
-	}
-	name := s.Kernels[s.Ops[i].Launch.Kernel].Name
-	return strings.Contains(name, "ScanTileState"), strings.Contains(name, "InitKernel")
+func (s *subject) looksBack(i int) bool { return s.isNamed(i, "ScanTileState") && !s.setsUpTiles(i) }
+
+func (s *subject) setsUpTiles(i int) bool {
+	return s.isNamed(i, "ScanTileState") && s.isNamed(i, "InitKernel")
 }
 
-func (s *subject) looksBack(i int) bool {
-	has, setsUp := s.hasTileState(i)
-	return has && !setsUp
+// isNamed reports whether an operation launches a kernel with some text in its mangled name.
+func (s *subject) isNamed(i int, text string) bool {
+	return isLaunch(&s.Ops[i]) && strings.Contains(s.Kernels[s.Ops[i].Launch.Kernel].Name, text)
 }
 
 // withTileStates adds to c the whole launches that set up the tile states of its own.
@@ -31,7 +29,7 @@ func (s *subject) withTileStates(c candidate) candidate {
 			continue
 		}
 		for before := range slices.Backward(s.Ops[:i]) {
-			if has, setsUp := s.hasTileState(before); has && setsUp && s.Ops[before].Stream == s.Ops[i].Stream {
+			if s.setsUpTiles(before) && s.Ops[before].Stream == s.Ops[i].Stream {
 				c = c.withOps(union(c.ops, minimize.Of(before))).withShape(shapeOf(s.Ops[before].Launch), before)
 				break
 			}

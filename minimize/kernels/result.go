@@ -170,6 +170,6 @@ func (s *search) presented() *trace.Trace {
 		}
 	}
 	t.Header.Oracle, t.Header.Held = s.oracle.Definition().Name, s.toHold()
-	t.Header.Incomplete, t.Outcome = "", nil
+	t.Header.Rearranged, t.Header.Incomplete, t.Outcome = s.valueHasMoved(), "", nil
 	return t
 }

@@ -96,6 +96,8 @@ type Header struct {
 	ATol *float64 `json:"atol,omitempty"`
 	// Held lists the operations of a minimized trace that must stay as they are, though it fails without them.
 	Held []OpID `json:"held,omitzero"`
+	// Rearranged says that zeros in a minimized trace have moved its bad value to other indices than the program had it at.
+	Rearranged bool `json:"rearranged,omitempty"`
 	// Attempts is how many runs that failure may need to show, if it is flaky.
 	Attempts int `json:"attempts,omitempty"`
 	// Unseen says why the trace lacks Python stacks or operators, though the program has them.

@@ -146,17 +146,23 @@ func TestABadIndexByItsLineAndTensor(t *testing.T) {
 }
 
 func TestABadIndexThatAFilterMoves(t *testing.T) {
-	result := wantAnswer(t, newRun(t, func(p program) {
+	r := newRun(t, func(p program) {
 		s := newScript(p)
 		table, kept, rows, tiles := s.tensor(0, "float32"), s.tensor(3, "int32"), s.tensor(4, "float32"), s.tensor(5, "int32").At
 		ids := s.to(10, s.tensor(2, "int32"), 7, 64)
 		s.Operator(s.Launch(initTiles, 1, 1, tiles), "index", 11, nil)
 		s.Operator(s.Launch(sweep, blocks, threads, kept.At, ids.At, tiles), "index", 11, kept, ids)
 		s.Operator(s.Launch(lookUp, blocks, threads, rows.At, table.At, kept.At, 64), "scatter", 12, rows, *table, *kept)
-	}), ":12: scatter: assertion failed on 64, from [9, 5] of the uploaded int32[16, 8]",
-		"at other indices than in the program", "each waits for the one before it")
-	if last := result.Launches[len(result.Launches)-1]; len(result.Launches) != 3 || last.BlockCount != 1 || len(result.Inputs) != 1 {
-		t.Errorf("got %+v with %v", result.Launches, result.Inputs)
+	})
+	for _, turn := range []string{"first", "resumed", "of the result"} {
+		if turn == "of the result" {
+			r.options.Trace, r.out = r.out, t.TempDir()
+		}
+		result := wantAnswer(t, r, ":12: scatter: assertion failed on 64, from [9, 5] of the uploaded int32[16, 8]",
+			"at other indices than in the program", "each waits for the one before it")
+		if last := result.Launches[len(result.Launches)-1]; len(result.Launches) != 3 || last.BlockCount != 1 || len(result.Inputs) != 1 {
+			t.Errorf("%s: got %+v with %v", turn, result.Launches, result.Inputs)
+		}
 	}
 }
 

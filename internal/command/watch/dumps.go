@@ -62,7 +62,7 @@ func (w *watcher) reportOnDump(ctx context.Context, s *subject, dump string) {
 	description, unread := w.describe(ctx, dump)
 	found := description.Fault("", nil).Cause
 	s.reported, w.reportedIDs[s.PID] = true, true
-	if found == nil && s.asked {
+	if found == nil && s.asked && dump != "" {
 		return // It is the late answer to a request, which has ended the process's GPU work.
 	}
 	r.onFault(found, unread)
@@ -116,7 +116,7 @@ func (w *watcher) reportOnLive(ctx context.Context, reason Reason) {
 	for _, s := range live {
 		reports = append(reports, w.newReport(s, reason))
 	}
-	if w.Dump {
+	if w.Dump && w.dumps != "" {
 		w.requestDumps(ctx, live)
 	}
 	for i, s := range live {

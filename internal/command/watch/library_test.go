@@ -363,6 +363,17 @@ func TestLibraryTakesNoDumpOfALiveProcessUnasked(t *testing.T) {
 	says(t, j.until("goes on"), "<alone>: kernel nccl_forever is still running", "The default stream is running nccl_forever")
 }
 
+func TestLibraryClaimsNoMoreOfAStallThanTheRingHolds(t *testing.T) {
+	j := begin(t, []string{"--timeout", "1s"}, scene("forgotten_stuck_kernel"))
+	says(t, j.until("--dump"), "!no kernel is running")
+}
+
+func TestLibraryReportsAFaultAfterAStallThatGaveNoDump(t *testing.T) {
+	t.Setenv("CUDA_COREDUMP_FILE", filepath.Join(t.TempDir(), "own.%p"))
+	_, report := watched(t, 1, []string{"--timeout", "1s", "--dump"}, scene("pause_then_fault"))
+	says(t, report, ": no progress", "invalid-address in kernel wild_kernel", "!still running")
+}
+
 func TestLibraryShowsWhoWaitsForWhom(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("SLURM_PROCID", "0")

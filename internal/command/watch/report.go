@@ -87,15 +87,14 @@ func (r *Report) runningByRing() (running []*cause.Finding, known bool) {
 	const longWait = time.Second / 2
 	unfinished := r.ring.Unfinished("")
 	if len(unfinished) == 0 {
-		return nil, !slices.ContainsFunc(r.ring.Streams(r.Time, 1, nil), func(s *flight.Stream) bool { return !s.Finished })
+		return nil, r.ring.IsIdle()
 	}
 	kernel := unfinished[0].Last().Kernel
-	waiting := slices.ContainsFunc(r.ring.Waits(), func(wait flight.Wait) bool { return r.made.Sub(wait.Since) > longWait })
-	if !waiting || kernel == "" || len(r.ring.Unfinished(kernel)) < len(unfinished) {
+	if !r.ring.AwaitsUnfinished(r.made.Add(-longWait)) || kernel == "" || len(r.ring.Unfinished(kernel)) < len(unfinished) {
 		return nil, false
 	}
 	f := coredump.StillRunning(kernel)
-	f.Explanation = "A thread is waiting for the GPU, and has seen every other kernel end."
+	f.Explanation = "A thread is waiting for the GPU, and no other kernel that it waits for is unfinished."
 	return []*cause.Finding{f}, true
 }
 

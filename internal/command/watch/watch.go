@@ -161,8 +161,11 @@ func (w *watcher) refresh(s *subject) {
 	}
 }
 
+// live lists the processes that use the GPU, and have not faulted.
 func (w *watcher) live() []*subject {
-	return slices.DeleteFunc(slices.Clone(w.subjects), func(s *subject) bool { return s.Ended || s.reported || s.Calls == 0 })
+	return slices.DeleteFunc(slices.Clone(w.subjects), func(s *subject) bool {
+		return s.Ended || s.reported || s.Calls == 0 || !s.faulted.IsZero()
+	})
 }
 
 // reportOnEnd tells what the processes were doing, if the program was killed or a job of several ranks has failed.

@@ -75,7 +75,7 @@ func (s *Snapshot) Streams(until time.Time, few int, running []string) []*Stream
 	var last []*call
 	for i := range s.calls {
 		c := &s.calls[i]
-		if c.Kind != launchCall && c.Kind != graphCall && c.Kind != collectiveCall || c.Time > until.UnixNano() {
+		if !c.isWork() || c.Time > until.UnixNano() {
 			continue
 		}
 		stream := set.of(c)
@@ -152,6 +152,33 @@ func (s *Snapshot) Waits() (waits []Wait) {
 		waits = append(waits, wait)
 	}
 	return waits
+}
+
+// hasAllUnfinished reports whether the ring still has every launch that was not seen to end.
+func (s *Snapshot) hasAllUnfinished() bool {
+	waitedForAll := func(c call) bool { return c.Kind == syncDevice && c.finished }
+	return len(s.calls) > 0 && s.Calls < maxCalls || slices.ContainsFunc(s.calls, waitedForAll)
+}
+
+// IsIdle reports whether the host has seen all work end.
+func (s *Snapshot) IsIdle() bool {
+	return s.hasAllUnfinished() && !slices.ContainsFunc(s.calls, func(c call) bool { return c.isWork() && !c.finished })
+}
+
+// AwaitsUnfinished reports whether a thread has been waiting since some time, for work that the ring has as unfinished.
+func (s *Snapshot) AwaitsUnfinished(since time.Time) bool {
+	return slices.ContainsFunc(s.calls, func(wait call) bool {
+		if wait.State != entered || wait.Time > since.UnixNano() {
+			return false
+		}
+		// What a stream had before a launch that has ended is over too, however long ago that was.
+		return s.hasAllUnfinished() || wait.Kind == syncStream &&
+			slices.ContainsFunc(s.calls, func(c call) bool { return c.finished && c.queue() == wait.queue() })
+	})
+}
+
+func (c *call) isWork() bool {
+	return c.Kind == launchCall || c.Kind == graphCall || c.Kind == collectiveCall
 }
 
 // LastCollective returns the last operation of NCCL that the process entered, or nil.

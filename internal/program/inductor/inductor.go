@@ -20,6 +20,7 @@ var (
 	signature   = regexp.MustCompile(`'signature': \{[^}]*`)
 	pointerType = regexp.MustCompile(`'\*(\w+)'`)
 	mutated     = regexp.MustCompile(`'mutated_arg_names': \[[^\]]*`)
+	ownPointer  = regexp.MustCompile(`^(in|out|in_out)_ptr\d+$`)
 	parameters  = regexp.MustCompile(`^def \w+\((.*)\):`)
 
 	assignment = regexp.MustCompile(`^(\w+) = ([^;#]*)`)
@@ -132,6 +133,9 @@ func (r *reader) valueOf(expression string) (variable, bool) {
 func (r *reader) launch(k *kernel, arguments []string) Launch {
 	launch := make(Launch, min(len(k.types), len(k.names), len(arguments)))
 	for i := range launch {
+		if !ownPointer.MatchString(k.names[i]) { // The names of a user's own kernel tell nothing.
+			return launch[:i]
+		}
 		value, known := r.valueOf(arguments[i])
 		shape, constantShape := numbers(value.shape)
 		strides, constantStrides := numbers(value.strides)

@@ -54,3 +54,15 @@ def call(args):
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAUsersOwnKernelGetsNoGuess(t *testing.T) {
+	const source = `k = async_compile.triton('k', '''
+    triton_meta={'signature': {'in_ptr0': '*fp32', 'n': 'i32', 'ids_ptr': '*i64', 'out_ptr': '*fp16'}},
+def k(in_ptr0, n, ids_ptr, out_ptr):
+''')
+assert_size_stride(x, (8, ), (1, ))
+k.run(x, 8, x, x)`
+	if got := sketch(source); !slices.Equal(got, []string{"6: in float32[8]"}) {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,7 +1,9 @@
 package userline
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,13 +21,22 @@ func Attribute(f *cause.Finding, t *trace.Trace, op *trace.Op) {
 	}
 	f.Caller, f.Operator = FrameOf(line.Frame), line.Work()
 	for _, frame := range t.Sites[op.Site].Python { // The sanitizer gives a Triton kernel's file without its folders.
-		if f.File == filepath.Base(frame.File) {
+		if f.File == filepath.Base(frame.File) && defines(frame.File, f.Kernel) {
 			f.File = frame.File
 		}
 	}
 	if line.Below.File != "" {
 		f.Callee = FrameOf(line.Below)
 	}
+}
+
+// defines reports whether a Python file has a function of some name.
+func defines(path, function string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	source, _ := os.ReadFile(path)
+	return bytes.Contains(source, []byte("def "+function+"("))
 }
 
 // FrameOf gives a line of Python as a finding names it.

@@ -1,8 +1,11 @@
 package userline
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
+	"trace-triage/parser/cause"
 	"trace-triage/replay/trace"
 )
 
@@ -48,6 +51,21 @@ func TestTheInnermostLineOfTheUser(t *testing.T) {
 	for _, site := range []trace.Site{{}, {Frames: []string{"main (app)"}}, {Python: stack(functional, generated)}} {
 		if got, ok := Of(site); ok {
 			t.Errorf("%+v has the line %v", site, got)
+		}
+	}
+}
+
+func TestAKernelsFileGetsItsFoldersOnlyFromItself(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "attention.py")
+	if err := os.WriteFile(path, []byte("def own(x): pass"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	recorded := trace.New(trace.Header{}, "")
+	recorded.Sites[1] = trace.Site{Python: stack(path)}
+	for kernel, want := range map[string]string{"own": path, "of_a_namesake": "attention.py"} {
+		f := &cause.Finding{File: "attention.py", Kernel: kernel}
+		if Attribute(f, recorded, &trace.Op{Site: 1}); f.File != want {
+			t.Errorf("%s is in %s, want %s", kernel, f.File, want)
 		}
 	}
 }

@@ -158,6 +158,25 @@ def one_stuck_kernel():
     gpu.copy()
 
 
+def pause_then_fault():
+    launch("quick_kernel", gpu.allocate(MIB))()
+    gpu.synchronize()
+    time.sleep(2)
+    launch("wild_kernel", 16)()
+    gpu.synchronize()
+    time.sleep(3)
+    sys.exit(1)
+
+
+def forgotten_stuck_kernel():
+    data = gpu.allocate(MIB)
+    launch("nccl_forever", data, stream=2)()
+    for _ in range(6000):
+        launch("quick_kernel", data, stream=1)()
+        gpu.wait_for(1, -1)
+    time.sleep(60)
+
+
 def graphs_come_and_go():
     data = gpu.allocate(MIB)
     for _ in range(800):
