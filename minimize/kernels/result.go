@@ -95,6 +95,9 @@ type Value struct {
 	place, start trace.Pointer // of the element, and of its tensor
 }
 
+// Place is where the element lies in the trace's memory.
+func (v Value) Place() trace.Pointer { return v.place }
+
 func (v Value) String() string {
 	switch {
 	case v.Tensor == "":

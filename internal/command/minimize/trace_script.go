@@ -109,20 +109,16 @@ func (j *traceJob) findScript(ctx context.Context, t *trace.Trace, python string
 	return "", err
 }
 
-// elementOf guesses the place of a value among the inputs of the launch that got it. Either may be nil.
+// elementOf returns a value as an element of the inputs of the launch that got it, if it is one. Either may be nil.
 func elementOf(op *trace.Op, got *kernels.Value) *pyrepro.Element {
-	if op == nil || got == nil {
+	holdsIt := func(t trace.Tensor) bool {
+		_, isElement := t.IndexAt(got.Place())
+		return t.Input && isElement
+	}
+	if op == nil || got == nil || !slices.ContainsFunc(op.Tensors(), holdsIt) {
 		return nil
 	}
-	i := slices.IndexFunc(op.Tensors(), func(t trace.Tensor) bool { return t.Input && t.String() == got.Tensor })
-	if i < 0 {
-		return nil
-	}
-	tensor, place := op.Tensors()[i], op.Tensors()[i].At
-	for axis, n := range got.At {
-		place.Offset += n * tensor.Stride(axis) * tensor.ElementSize
-	}
-	return &pyrepro.Element{At: place, Text: got.Value}
+	return &pyrepro.Element{At: got.Place(), Text: got.Value}
 }
 
 // preparePython starts an interpreter for the first script, if the trace may get one.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"trace-triage/internal/gpu/fakegpu"
 	"trace-triage/internal/host/process"
 	"trace-triage/internal/program/recording"
 	"trace-triage/parser"
@@ -103,6 +104,22 @@ func TestTheFailingCallAloneIsTheLastResort(t *testing.T) {
 	r.out = t.TempDir()
 	putOnPath(t, fakePython(t, `grep -q aten.add "$1" && exit 0; `+asserts))
 	r.wantScript(FailsAlike, "[9, 5] = 64\nresult = torch.ops.aten.embedding.default(")
+}
+
+// x[rows, columns] takes two tensors that print alike.
+func TestTheBadValueStaysInItsOwnTensor(t *testing.T) {
+	for _, badIsFirst := range []bool{true, false} {
+		r := newRun(t, calling(func(p program) {
+			s := newScript(p)
+			table, rows := fakegpu.Tensor(s.pool, 0, "float32", 64, 2), s.tensor(4, "float32")
+			tokens, other, ids := s.to(10, s.tensor(2, "int32"), 7, 61), s.to(11, s.tensor(3, "int32"), 1, 1), *s.tensor(5, "int32")
+			s.Operator(s.Launch(add, blocks, threads, ids.At, tokens.At, 3), "add", 12, &ids, tokens)
+			inputs := map[bool][]trace.Tensor{true: {table, ids, other}, false: {table, other, ids}}[badIsFirst]
+			s.Operator(s.Launch(lookUp, blocks, threads, rows.At, table.At, ids.At, 64), "embedding", 13, rows, inputs...)
+		}))
+		putOnPath(t, fakePython(t, `grep -q aten.add "$1" && exit 0; `+asserts))
+		r.wantScript(FailsAlike, map[bool]string{true: "x2[9, 5] = 64", false: "x3[9, 5] = 64"}[badIsFirst])
+	}
 }
 
 func TestWhyThereIsNoScript(t *testing.T) {
