@@ -17,6 +17,22 @@ func TestAFloodIsCountedExactly(t *testing.T) {
 	}
 }
 
+func TestOnlyTheUsersKernelMayLackABoundsCheck(t *testing.T) {
+	const blur = "blur(float *, const float *, int, int)+0x100 in conv_last_row.cu:9"
+	for kernel, isUsers := range map[string]bool{
+		"blur(float *, int)+0x100": true,
+		"void <unnamed>::blur<float>(int, at::GenericPackedTensorAccessor<T1, (unsigned long)2>)+0x100 in blur.cu:9": true,
+		"void at::native::vectorized_gather_kernel<(int)16, long>(char *, T2 *)+0x100":                               false,
+		"void vision::ops::<unnamed>::roi_align_forward_kernel_impl<float>(int, const T1 *)+0x100":                   false,
+		"void cudnn::ops::nchwToNhwcKernel<float>(int, const T1 *)+0x100":                                            false,
+	} {
+		f := diagnose(t, strings.ReplaceAll(string(repeat(600, floodReport)), blur, kernel)).Cause
+		if !strings.Contains(f.Pattern, "threadIdx.y ≥ 16") || strings.Contains(f.Pattern, "a missing") != isUsers {
+			t.Errorf("%s: %s", kernel, f.Pattern)
+		}
+	}
+}
+
 func TestFingerprintsOutliveAddressesToolsAndBuilds(t *testing.T) {
 	for _, logs := range [][]string{
 		{"late_memcpy.memcheck.log", "late_memcpy.memcheck.xml", "late_memcpy.mangled.log",

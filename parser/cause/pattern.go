@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
+
+	"trace-triage/internal/program/framework"
 )
 
 // minForPattern is the fewest reports in which a likeness is more than chance.
@@ -61,7 +63,9 @@ func (t *tally) sharedCoordinates() (facts []string, edge int) {
 func (t *tally) question(edge int) string {
 	// A sample from one block in the middle of the grid proves nothing about the last.
 	inner := edge >= 0 && t.GridDim != nil && t.low.Block[edge] != t.GridDim[edge]-1
-	if edge < 0 || inner || t.Kind != InvalidAddress || t.Space != "global" || t.isNull() {
+	// A library's kernel checks its own grid, and overruns because of what it is given.
+	theirs := t.inClosedLibrary() || framework.OwnsKernel(t.File, t.Signature) || framework.IsLibraryKernel(t.Signature)
+	if edge < 0 || inner || theirs || t.Kind != InvalidAddress || t.Space != "global" || t.isNull() {
 		return "."
 	}
 	if t.high.Thread[1]+t.high.Block[1] == 0 {

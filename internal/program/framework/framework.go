@@ -20,7 +20,8 @@ var (
 
 	libraryFrame = regexp.MustCompile(`(^|\()(lib(cublas|cudnn|cusparse|cusolver|cufft|curand|cutensor|npp|nvjpeg|nccl|nvinfer|` +
 		`torch_cuda|tensorflow|onnxruntime)|xla_cuda_plugin)[\w-]*\.so|^(cublas|cudnn|cusparse|cusolver|cufft|curand)\w*(::| )`)
-	pyTorchKernel = regexp.MustCompile(`(^|[ <])at::`)
+	// The match ends before the parameters, where a user's extension names PyTorch's types too.
+	pyTorchKernel = regexp.MustCompile(`^(([^(]|\([\w ]+\))*[ <])?(at|vision::ops)::`)
 	libraryKernel = regexp.MustCompile(`^(void )?((cublas|cublasLt|cudnn|cusparse|cusolver|cufft)::|cupyx?_|nvjet_|sm\d+_xmma_)`)
 )
 
