@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"trace-triage/internal/failure/sticky"
 	"trace-triage/internal/text/page"
 	"trace-triage/internal/text/words"
 	"trace-triage/replay/trace"
@@ -37,6 +38,10 @@ type Mark struct {
 	Detail string     `json:"detail"`
 	Count  int        `json:"count"`
 	First  trace.OpID `json:"first_op"`
+}
+
+func (m Mark) asFailure() string {
+	return fmt.Sprintf("%s returned %s (operation %d)", m.Call, m.Detail, m.First)
 }
 
 // Summarize counts the operations of a trace.
@@ -88,9 +93,12 @@ func (s Summary) Counts() string {
 // Warnings says, a line each, what failed and where a replay would fall short of the program.
 func (s Summary) Warnings() []string {
 	var lines []string
-	if len(s.Failures) > 0 {
-		first := s.Failures[0]
-		lines = append(lines, fmt.Sprintf("first failed call: %s returned %s (operation %d)", first.Call, first.Detail, first.First))
+	// Libraries try calls and go on when refused, as NCCL does with kernels for other GPUs. That must not hide a kernel's fault.
+	fault := slices.IndexFunc(s.Failures, func(m Mark) bool { _, isFault := sticky.Named(m.Detail); return isFault })
+	if fault > 0 {
+		lines = append(lines, "first sign of a GPU fault: "+s.Failures[fault].asFailure(), "failed before it: "+s.Failures[0].asFailure())
+	} else if len(s.Failures) > 0 {
+		lines = append(lines, "first failed call: "+s.Failures[0].asFailure())
 	}
 	for _, m := range s.Unsupported {
 		lines = append(lines,
