@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include <cstdlib>
+#include <cstring>
 
 namespace {
 
@@ -13,11 +14,17 @@ uint64_t number(const std::string &name) { return strtoull(text(name).c_str(), n
 
 bool flag(const std::string &name) { return text(name) == "true"; }
 
-// The numbers are separated by spaces.
+// The words are separated by spaces.
+std::vector<std::string> words(const std::string &name) {
+  std::vector<std::string> all;
+  std::string list = text(name);
+  for (char *rest = list.data(), *next; (next = strtok_r(rest, " ", &rest));) all.push_back(next);
+  return all;
+}
+
 std::vector<int> numbers(const std::string &name) {
   std::vector<int> all;
-  std::string list = text(name);
-  for (char *rest = list.data(); int next = strtol(rest, &rest, 10);) all.push_back(next);
+  for (const std::string &word : words(name)) all.push_back(atoi(word.c_str()));
   return all;
 }
 
@@ -27,15 +34,13 @@ const Settings &settings() {
   static const Settings &read = *new Settings{
       text("SPOOL"), text("CUPTI"), number("MAX_SIZE"), number("START_AT"), number("LAUNCHES"), number("PADDING"),
       flag("TRIGGERED"), flag("REACHED"), !flag("NO_DATA"), flag("SYNC"), flag("TIMES"), flag("POISON"), flag("FRAMEWORKS"),
-      flag("COLLECTIVES"), numbers("STICKY"), text("WATCHER"), text("DUMPS")};
+      flag("COLLECTIVES"), numbers("STICKY"), text("WATCHER"), text("DUMPS"), words("RANK_VARIABLES")};
   return read;
 }
 
 Rank launcher_rank() {
-  constexpr const char *kVariables[][2] = {{"RANK", "WORLD_SIZE"}, {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                           {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"}, {"PMI_RANK", "PMI_SIZE"},
-                                           {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
-  for (auto [number, size] : kVariables)
-    if (getenv(number)) return {getenv(number), getenv(size) ? atoi(getenv(size)) : 0};
+  const std::vector<std::string> &names = settings().rank_variables;
+  for (size_t i = 0; i + 1 < names.size(); i += 2)
+    if (const char *number = getenv(names[i].c_str()), *size = getenv(names[i + 1].c_str()); number) return {number, size ? atoi(size) : 0};
   return {};
 }

@@ -26,6 +26,7 @@ struct Settings {
   std::vector<int> sticky; // the errors that tell of a failed kernel
   std::string watcher;     // the name of its socket
   std::string dumps;       // the path of a watched process's core dump, without its id
+  std::vector<std::string> rank_variables; // for each launcher, that of the rank and that of the job's size
 };
 
 const Settings &settings();

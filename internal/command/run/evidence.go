@@ -12,6 +12,7 @@ import (
 
 	"trace-triage/internal/host/outdir"
 	"trace-triage/internal/host/toolkit"
+	"trace-triage/internal/program/launch"
 	"trace-triage/internal/report"
 	"trace-triage/internal/text/page"
 	"trace-triage/internal/text/shell"
@@ -31,11 +32,17 @@ func (o *Options) ClaimEvidence() (release func() error, err error) {
 	if o.Evidence == "" {
 		return func() error { return nil }, nil
 	}
-	if rank, _ := ownRank(); o.isRank() {
+	if rank, _ := launch.OwnRank(); o.isRank() {
 		o.Evidence = filepath.Join(o.Evidence, fmt.Sprint("rank-", rank))
 	}
 	dir, err := outdir.Claim(o.Evidence)
 	return dir.Close, err
+}
+
+// isRank reports whether a launcher has started this process once for each rank.
+func (o *Options) isRank() bool {
+	_, ok := launch.OwnRank()
+	return ok && !shell.IsLauncher(o.Command)
 }
 
 // WriteEvidence adds the report, the commands and the versions to the logs, if those were kept.

@@ -14,8 +14,7 @@ import (
 
 // tagScript runs a rank and starts each line of its output with the rank. That
 // works on other nodes and with every launcher, whose own tags all differ.
-const tagScript = `tag() { grep -a -H --line-buffered ` +
-	`--label="[rank${RANK:-${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-${SLURM_PROCID:-0}}}}}]" ""; }; ` +
+var tagScript = `tag() { grep -a -H --line-buffered --label="[rank` + rankInShell() + `]" ""; }; ` +
 	`{ "$@" 2>&1 >&3 3>&- | tag >&2; exit "${PIPESTATUS[0]}"; } 3>&1 | tag; exit "${PIPESTATUS[0]}"`
 
 var rankTag = regexp.MustCompile(`^\[rank(\d{1,6})\]:`)

@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -25,5 +26,18 @@ func TestWrapRanksFindsEachProgram(t *testing.T) {
 		if got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: got %q, %v", command, got, err)
 		}
+	}
+}
+
+func TestEachLaunchersRankIsReadAlike(t *testing.T) {
+	for _, names := range RankVariables {
+		t.Run(names[0], func(t *testing.T) {
+			t.Setenv(names[0], "3")
+			t.Setenv(names[1], "4")
+			tagged, err := exec.CommandContext(t.Context(), "bash", "-c", tagScript, "rank", "echo", "hello").Output()
+			if rank, ok := OwnRank(); rank != 3 || !ok || err != nil || string(tagged) != "[rank3]:hello\n" {
+				t.Errorf("got rank %d, and the output %q, %v", rank, tagged, err)
+			}
+		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"trace-triage/internal/failure/sticky"
 	"trace-triage/internal/host/toolkit"
+	"trace-triage/internal/program/launch"
 )
 
 const (
@@ -39,7 +40,7 @@ func WatchEnvironment(socket string) ([]string, error) {
 	preload := "LD_PRELOAD=" + strings.TrimSpace(library+" "+os.Getenv("LD_PRELOAD"))
 	// AddressSanitizer would refuse to start behind a preloaded library.
 	asan := "ASAN_OPTIONS=verify_asan_link_order=0:" + os.Getenv("ASAN_OPTIONS")
-	return []string{preload, asan, setting("WATCHER", socket), setting("FRAMEWORKS", followsFrameworks()), stickyErrors()}, nil
+	return []string{preload, asan, setting("WATCHER", socket), setting("FRAMEWORKS", followsFrameworks()), stickyErrors(), rankVariables()}, nil
 }
 
 // WatchedDumps returns the settings under which a watched process can find its own core dump: at a stem and its id.
@@ -74,7 +75,8 @@ func (o Options) settings(spool string) []string {
 		setting("START_AT", o.firstLaunch()), setting("TRIGGERED", o.Trigger.IsSet()),
 		setting("REACHED", o.Reached), setting("LAUNCHES", launches),
 		setting("NO_DATA", o.NoData), setting("SYNC", o.Instrument == Sync), setting("TIMES", o.Times), setting("PADDING", o.padding()),
-		setting("FRAMEWORKS", !o.NoData && followsFrameworks()), setting("COLLECTIVES", followsFrameworks()), stickyErrors(),
+		setting("FRAMEWORKS", !o.NoData && followsFrameworks()), setting("COLLECTIVES", followsFrameworks()),
+		stickyErrors(), rankVariables(),
 	}
 	if o.Instrument == Blocking {
 		settings = append(settings, "CUDA_LAUNCH_BLOCKING=1")
@@ -90,6 +92,14 @@ func stickyErrors() string {
 		codes = append(codes, strconv.Itoa(each.Code))
 	}
 	return setting("STICKY", strings.Join(codes, " "))
+}
+
+func rankVariables() string {
+	var names []string
+	for _, pair := range launch.RankVariables {
+		names = append(names, pair[:]...)
+	}
+	return setting("RANK_VARIABLES", strings.Join(names, " "))
 }
 
 func setting(name string, value any) string { return fmt.Sprintf("TRACE_TRIAGE_%s=%v", name, value) }
