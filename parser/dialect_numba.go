@@ -9,5 +9,6 @@ type numbaLine struct {
 }
 
 func (s *numbaLine) apply(a *assembler, l *line) {
-	a.runtimeError(RuntimeError{Error: identifyError("", "", l.int(&s.Code)), Call: l.text(s.Call), Framework: "Numba"})
+	const name, message = "", "" // The number tells the error. Numba may have no name for it.
+	a.runtimeError(RuntimeError{Error: identifyError(name, message, l.int(&s.Code)), Call: l.text(s.Call), Framework: "Numba"})
 }

@@ -5,10 +5,12 @@ import "reflect"
 // dialects lists everything that the parser can read. To add one:
 //
 //  1. Copy dialect_numba.go, the smallest. Each shape of line is a struct whose tags are its
-//     participle grammar, and whose apply method emits an [Event].
-//  2. Give each rule its cues: words of at least [minCue] bytes that ordinary output rarely holds.
-//     Only a line with a cue gets through the fast [gate]. Their case does not matter.
-//  3. List the dialect here, and put a sample log in cause/testdata: "go test -update" writes its answer.
+//     participle grammar, and whose apply method emits an [Event]: a [RuntimeError] for an error that
+//     the host noticed, a [KernelMessage] or an [Assert] for what a kernel printed.
+//  2. Declare each struct with [opening] or [whole], and give it its cues: phrases of at least 7 bytes
+//     ([minCue]) that ordinary output rarely holds. Only a line with a cue, in any case, gets through the fast [gate].
+//  3. List the dialect here. Put a sample in cause/testdata/NAME.txtar, below a line "-- log --".
+//     "go test ./parser/cause -update" writes its answer above that.
 //
 // Where two rules could start at the same word, the earlier is tried first.
 var dialects = []dialect{

@@ -2,6 +2,7 @@ package parser
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math/bits"
 	"strings"
 )
@@ -46,6 +47,9 @@ type probe struct {
 func newGate(cues []string) *gate {
 	g := &gate{buckets: make([][]probe, 1)}
 	for _, cue := range cues {
+		if len(cue) < minCue {
+			panic(fmt.Sprintf("a dialect's cue %q is shorter than %d bytes", cue, minCue))
+		}
 		cue = strings.ToLower(cue)
 		length := minCue
 		if len(cue) >= longCue {

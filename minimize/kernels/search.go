@@ -19,10 +19,11 @@ type search struct {
 	judge   *judge
 	target  oracle.Fault
 	traits  oracle.Traits // of the target
-	// faulting is the launch at fault, or none. It is among the pinned operations, which always stay.
+	// faulting is the launch at fault, or none.
 	faulting int
-	pinned   minimize.Set
-	held     minimize.Set // by an earlier search: see held.go
+	// No pass drops the operations of three sets. Pinned are those that the failure names. Protected, in zeroHazards,
+	// are those without which zeros would cause it. Held are those that an earlier search protected: see held.go.
+	pinned, held minimize.Set
 
 	best candidate
 	// latest is the last observation of the failure, and latestOf the key of its candidate, which is nearly always best.

@@ -23,15 +23,15 @@ var update = flag.Bool("update", false, "rewrite the answers in testdata")
 
 // TestCases reads each file in testdata: the expected answer, then one or more logs.
 func TestCases(t *testing.T) {
-	files, err := filepath.Glob("testdata/*.txtar")
+	files, err := filepath.Glob("testdata/*.*")
 	if err != nil || len(files) == 0 {
 		t.Fatal("no cases", err)
 	}
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			archive, err := txtar.ParseFile(file)
-			if err != nil {
-				t.Fatal(err)
+			if err != nil || len(archive.Files) == 0 || filepath.Ext(file) != ".txtar" {
+				t.Fatal(`want a .txtar file with its log below a line "-- log --"`, err)
 			}
 			got := answerFor(t, archive.Files)
 			if *update {

@@ -2,8 +2,9 @@
 // a sanitizer's report, a native fault, a NaN, or a result that depends on the
 // schedule. Each runs one GPU process at a time.
 //
-// To add one, write a file with its [Definition], and list that in registry.go. Its type
-// embeds [player], which has a default for every method of [Oracle] but Find and Observe.
+// To add one, write a file with its [Definition], and list that in registry.go. One that only reads a
+// tool's reports is made by [newToolOracle]. Any other has a type that embeds [player], which has a
+// default for every method of [Oracle] but Find and Observe.
 package oracle
 
 import (
@@ -44,9 +45,9 @@ type Oracle interface {
 
 // A Definition is what is known of an oracle before it runs.
 type Definition struct {
-	// Name is the value of --tool, and what a minimized trace's header calls the oracle.
+	// Name is the value of minimize's --tool, and what a minimized trace's header calls the oracle.
 	Name string
-	// Tool watches its replays.
+	// Tool is the sanitizer's tool that its replays run under, if any.
 	Tool replay.Tool
 	// Stage says when it is tried, if the user names no oracle.
 	Stage Stage

@@ -123,7 +123,7 @@ func TestOrderOfOracles(t *testing.T) {
 		p.Add(trace.Op{Kind: trace.Failure, Call: "cuCtxSynchronize", Detail: driverError})
 		return []*trace.Trace{p.Trace()}
 	}
-	const later = " initcheck racecheck synccheck nan schedule"
+	const later = " initcheck racecheck synccheck nan schedule" // A new oracle takes its place here.
 	for name, c := range map[string]struct {
 		traces       []*trace.Trace
 		hasSanitizer bool
