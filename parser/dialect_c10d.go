@@ -117,20 +117,20 @@ func (s *awaitedRankLine) apply(a *assembler, l *line) {
 	wait := &Wait{Span: a.here(), From: "PyTorch", Operation: "the set-up of NCCL"}
 	// Both numbers count within a process group, which is the whole job's if the first is the line's rank.
 	if own, found := l.numberAfter("["); found && strconv.Itoa(own) == a.rank {
-		wait.Awaited = strconv.Itoa(l.int(&s.Rank))
+		wait.Awaited = []string{strconv.Itoa(l.int(&s.Rank))}
 	}
 	a.emit(wait)
 }
 
-// [Rank 0]: Rank 2 failed to pass monitoredBarrier in 2000 ms
+// [Rank 0]: Ranks 2, 3 failed to pass monitoredBarrier in 2000 ms
 type monitoredBarrierLine struct {
 	Limit number `parser:"'failed' 'to' 'pass' 'monitoredBarrier' 'in' @Number"`
 }
 
 func (s *monitoredBarrierLine) apply(a *assembler, l *line) {
 	wait := &Wait{Span: a.here(), From: "PyTorch", Operation: "monitored_barrier", Limit: duration(l.number(&s.Limit), time.Millisecond)}
-	if rank, found := l.numberAfter("Rank"); found && l.tokens[l.start-1].symbol == symbolNumber && l.tokens[l.start-2].symbol != ',' {
-		wait.Awaited = strconv.Itoa(rank)
+	for _, rank := range l.numbersBefore() {
+		wait.Awaited = append(wait.Awaited, strconv.Itoa(rank))
 	}
 	a.emit(wait)
 }

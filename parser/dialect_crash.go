@@ -18,6 +18,8 @@ var crashDialect = dialect{
 		"exited on signal", "Fatal Python error", "panicked at", "Bus error", "Floating point exception", "build stopped:", "ERROR: LoadError"),
 	opening[crashLine](anywhere, "Segmentation fault", "core dumped", "terminate called", "non-zero exit code",
 		"called MPI_Abort", "MPI_ABORT was invoked", "srun: error:"),
+	opening[shellLine](anywhere, "sh: line ", "bash: line ", "slurm_script: line "),
+	lastResort(opening[unstartedLine](anywhere, "command not found", "can't open file")),
 }
 
 // app: main.cu:40: int main(): Assertion `ok' failed.
@@ -44,6 +46,29 @@ func (s *crashLine) apply(a *assembler, l *line) {
 		a.unknownAt = a.line
 	}
 	a.emit(&Notice{Span: a.here(), Kind: ProgramFailed, Text: text, Segfault: strings.HasSuffix(text, "fault")})
+}
+
+// job.sh: line 12:  4411 Killed                  python eval.py
+type shellLine struct {
+	Script syntax `parser:"('sh' | 'bash' | 'slurm_script') ':' 'line' Number ':' Number"`
+	Text   text   `parser:"(?! 'Segmentation') @((Word | Error) ~EOF*)"`
+}
+
+func (s *shellLine) apply(a *assembler, l *line) {
+	a.notice(ProgramFailed, strings.Join(strings.Fields(l.text(s.Text)), " "))
+}
+
+// run.sh: line 3: pytest: command not found
+// python: can't open file 'eval.py': [Errno 2] No such file or directory
+type unstartedLine struct {
+	Text text `parser:"@('command' 'not' 'found' | 'can' Punct Word 'open' 'file' ~'Errno'+ 'Errno')"`
+}
+
+// A library may try a command through a shell, and do without it. Only a script's own step counts.
+func (*unstartedLine) apply(a *assembler, l *line) {
+	if containsAny(l.raw, ".sh: line ", "slurm_script: line ", "[Errno ") {
+		a.notice(ProgramFailed, strings.TrimSpace(l.raw[l.body:]))
+	}
 }
 
 // The verdict of a test runner that has no dialect of its own.

@@ -11,5 +11,5 @@ type missingRanksLine struct {
 }
 
 func (s *missingRanksLine) apply(a *assembler, l *line) {
-	a.emit(&Wait{Span: a.here(), From: "Horovod", Awaited: strconv.Itoa(l.int(&s.First))})
+	a.emit(&Wait{Span: a.here(), From: "Horovod", Awaited: []string{strconv.Itoa(l.int(&s.First))}})
 }

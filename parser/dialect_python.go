@@ -10,6 +10,7 @@ import (
 var pythonDialect = dialect{
 	lastResort(opening[pythonFrameLine](anywhere, `File "/`)),
 	lastResort(opening[tracebackLine](anywhere, "Traceback (most")),
+	opening[chainLine](anywhere, "During handling of the above", "The above exception was"),
 }
 
 // A traceback is the Python frames seen last, outermost first.
@@ -30,6 +31,14 @@ func (*tracebackLine) apply(a *assembler, l *line) {
 	a.traceback = traceback{frames: a.traceback.frames[:0], line: a.line, inNotebook: notebookHeading.MatchString(l.raw)}
 	a.notice(ProgramFailed, "a Python traceback")
 }
+
+// During handling of the above exception, another exception occurred:
+// The above exception was the direct cause of the following exception:
+type chainLine struct {
+	Text text `parser:"@(('During' 'handling' 'of')? 'the' 'above' 'exception')"`
+}
+
+func (*chainLine) apply(a *assembler, _ *line) { a.notice(ExceptionChained, "") }
 
 // File "train.py", line 18, in <module>
 type pythonFrameLine struct {

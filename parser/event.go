@@ -82,20 +82,21 @@ type NoticeKind int
 
 // The kinds of notice.
 const (
-	ProgramFailed NoticeKind = iota + 1 // it crashed or returned an error
-	ProgramExited                       // it returned 0 under the debugger
-	NotChecked                          // the tool did not attach, or gave up
-	ToolWarning                         // the tool went on, but may have missed something
-	DriverDetail                        // the driver's own words on an API error
-	CoreDump                            // a GPU core file was written or opened; Text is its path
-	Program                             // Text is the command line of the program
-	ToolCommand                         // Text is the command line of a tool, as a shell echoed it
-	StartMissing                        // an XML report ends that has not begun, so its records cannot be counted
-	CoreDumpBegun                       // the driver began to write a GPU core file
-	UnknownError                        // the program printed a CUDA error in words that are not known; Text is the line
-	Recovered                           // the program says that it goes on after the error before
-	FailedLaunch                        // a framework got the error after this when it launched the kernel in Text
-	NaNGradient                         // PyTorch's anomaly detection stopped the program; Text is the backward function
+	ProgramFailed    NoticeKind = iota + 1 // it crashed or returned an error
+	ProgramExited                          // it returned 0 under the debugger
+	NotChecked                             // the tool did not attach, or gave up
+	ToolWarning                            // the tool went on, but may have missed something
+	DriverDetail                           // the driver's own words on an API error
+	CoreDump                               // a GPU core file was written or opened; Text is its path
+	Program                                // Text is the command line of the program
+	ToolCommand                            // Text is the command line of a tool, as a shell echoed it
+	StartMissing                           // an XML report ends that has not begun, so its records cannot be counted
+	CoreDumpBegun                          // the driver began to write a GPU core file
+	UnknownError                           // the program printed a CUDA error in words that are not known; Text is the line
+	Recovered                              // the program says that it goes on after the error before
+	FailedLaunch                           // a framework got the error after this when it launched the kernel in Text
+	NaNGradient                            // PyTorch's anomaly detection stopped the program; Text is the backward function
+	ExceptionChained                       // Python raised the next exception while it handled the one before
 )
 
 // A Position is a thread of a launch.

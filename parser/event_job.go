@@ -20,9 +20,9 @@ type Wait struct {
 	Sequence  int    // which of its process group's collectives that is, counted from 1
 	Elements  int    // of its input
 	Limit     time.Duration
-	Subgroup  bool   // the collective is known to be among only some of the job's ranks
-	Awaited   string // the rank that did not come, where the line says
-	Idle      bool   // it was itself in no collective, and only heard of another rank's time-out
+	Subgroup  bool     // the collective is known to be among only some of the job's ranks
+	Awaited   []string // the ranks that did not come, where the line says
+	Idle      bool     // it was itself in no collective, and only heard of another rank's time-out
 }
 
 // A CommError is trouble in the communication between ranks.

@@ -3,6 +3,7 @@ package parser
 import (
 	"bytes"
 	"math"
+	"slices"
 )
 
 // A line is a parsed line of the log. It doubles as a template: a later line
@@ -68,6 +69,16 @@ func (l *line) numberAfter(word string) (n int, found bool) {
 		}
 	}
 	return 0, false
+}
+
+// numbersBefore returns the list of numbers, with commas between them, that ends where the statement starts.
+func (l *line) numbersBefore() (list []int) {
+	for i := l.start - 1; i >= 0 && l.tokens[i].symbol == symbolNumber; i -= 2 {
+		if list = slices.Insert(list, 0, int(min(l.numbers[i+1], math.MaxInt32))); i == 0 || l.tokens[i-1].symbol != ',' {
+			break
+		}
+	}
+	return list
 }
 
 func captured(n *number) bool { return n.Pos.Offset != 0 }

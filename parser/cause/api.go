@@ -194,7 +194,7 @@ func (e *evidence) takeSticky(r *run, err parser.Error, message Message, stack [
 }
 
 func (e *evidence) echo(r *run, message Message, span parser.Span) {
-	r.faulted, r.reported = true, r.reported || message.From == ""
+	r.faulted, r.reported, r.exception = true, r.reported || message.From == "", nil
 	if r.found == nil || message.Error != r.found.Error {
 		e.takeEcho(r, message.Error, false)
 		if !r.poisoned {

@@ -260,19 +260,20 @@ type FailureKind string
 
 // The kinds of failure.
 const (
-	FailedTest    FailureKind = "failed-test"
-	FailedProgram FailureKind = "failed-program" // it crashed, or says that it failed
-	HostCrash     FailureKind = "host-crash"     // a segmentation fault, which no finding explains
-	ExitStatus    FailureKind = "exit-status"    // it ended in good order, but not with 0
-	FailedKernel  FailureKind = "failed-kernel"  // only its echoes are in the log
-	StrayError    FailureKind = "error"          // one that follows from something that the log does not show
-	Unchecked     FailureKind = "unchecked"      // a tool is missing, or gave up
-	UnshownErrors FailureKind = "unshown-errors" // a summary counts them
-	EmptyLog      FailureKind = "empty-log"
-	CutLog        FailureKind = "cut-log"      // it ends before a tool's summary
-	FailedJob     FailureKind = "failed-job"   // its ranks timed out, or its scheduler ended it
-	BrokenLog     FailureKind = "broken-log"   // reading it failed, as for a compressed file that is cut
-	HeadlessLog   FailureKind = "headless-log" // it is an XML report without its start
+	FailedTest     FailureKind = "failed-test"
+	FailedProgram  FailureKind = "failed-program" // it crashed, or says that it failed
+	LaterException FailureKind = "exception"      // one of Python's that follows a finding, and is not shown to come of it
+	HostCrash      FailureKind = "host-crash"     // a segmentation fault, which no finding explains
+	ExitStatus     FailureKind = "exit-status"    // it ended in good order, but not with 0
+	FailedKernel   FailureKind = "failed-kernel"  // only its echoes are in the log
+	StrayError     FailureKind = "error"          // one that follows from something that the log does not show
+	Unchecked      FailureKind = "unchecked"      // a tool is missing, or gave up
+	UnshownErrors  FailureKind = "unshown-errors" // a summary counts them
+	EmptyLog       FailureKind = "empty-log"
+	CutLog         FailureKind = "cut-log"      // it ends before a tool's summary
+	FailedJob      FailureKind = "failed-job"   // its ranks timed out, or its scheduler ended it
+	BrokenLog      FailureKind = "broken-log"   // reading it failed, as for a compressed file that is cut
+	HeadlessLog    FailureKind = "headless-log" // it is an XML report without its start
 )
 
 // A Step is something to do next.

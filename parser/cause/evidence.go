@@ -143,6 +143,8 @@ func (e *evidence) takeNotice(r *run, notice *parser.Notice) {
 		if t := r.joinAttempt().printed; t != nil && r.printedAt > 0 && notice.Line-r.printedAt <= recoveryReach {
 			t.recovered, r.printedAt = t.recovered+1, -recoveryReach
 		}
+	case parser.ExceptionChained:
+		r.handlesFinding = r.faulted && r.exception == nil
 	case parser.FailedLaunch:
 		e.failedLaunch = cmp.Or(e.failedLaunch, clip(notice.Text))
 	case parser.CoreDumpBegun:
@@ -178,10 +180,17 @@ func (e *evidence) takeRaised(r *run, raised *parser.Raised) {
 	if name, _, _ := strings.Cut(text, ":"); containsAny(name, "ChildFailedError", "CalledProcessError") {
 		return // A launcher only passes on its child's status.
 	}
+	if e.job.isBeingStopped(r.input) {
+		return
+	}
 	if at := e.userFrame(raised.Python, ""); at != nil {
 		text += " (" + siteOf(at.File, at.Line, "") + ")"
 	}
+	if !r.failed && len(raised.Python) > 0 { // A script that does not compile has a frame, but no traceback's heading.
+		e.takeFailure(r, FailedProgram, text, raised.Line)
+	}
 	e.raised = cmp.Or(e.raised, text)
+	r.takeException(text, raised.Line)
 	e.job.takeError(r, raised.Span, "raised "+text, false)
 }
 

@@ -104,10 +104,9 @@ func (c collective) String() string {
 // absent returns the ranks that the waiting ones lack. It is sure where the logs say so, or hold those ranks' earlier lines.
 func (j *job) absent(waiting []*process) (ranks []string, sure bool) {
 	came, size := map[string]bool{}, j.size
+	ranks = slices.Clone(j.awaited)
 	for _, p := range j.ends {
-		if p.wait != nil && p.wait.Awaited != "" {
-			ranks = addRank(ranks, p.wait.Awaited)
-		} else if p.wait != nil && p.wait.Idle {
+		if p.wait != nil && p.wait.Idle {
 			ranks = addRank(ranks, p.Rank)
 		}
 	}

@@ -22,7 +22,9 @@ type job struct {
 	ranks       map[string]*process
 	byPID       map[hostAndPID]*process
 	ends        []*process // those that failed or waited, in the order of the logs
+	awaited     []string   // the ranks that others say they waited for
 
+	stopLog  *input        // where the stop is
 	stop     *parser.Exit  // the scheduler's or launcher's reason to end all ranks
 	killed   []parser.Exit // by the kernel, for lack of memory
 	troubles map[parser.Trouble]*commTrouble
@@ -179,11 +181,19 @@ func (j *job) takeError(r *run, span parser.Span, deed string, fatal bool) {
 	p.doomed = p.doomed || fatal
 }
 
+// isBeingStopped says that a log has told of a stop that no rank caused. What Python raises from then on comes of the signals.
+func (j *job) isBeingStopped(in *input) bool {
+	return j.stopLog == in && (j.stop.Reason == parser.TimeLimit || j.stop.Reason == parser.Preempted)
+}
+
 func (e *evidence) takeJobEvent(r *run, event parser.Event) {
 	j := &e.job
 	switch event := event.(type) {
 	case *parser.Wait:
 		j.distributed = true
+		for _, rank := range event.Awaited {
+			j.awaited = addRank(j.awaited, clip(rank))
+		}
 		if p := j.end(r, event.Span); p.wait == nil || p.wait.Sequence == 0 && event.Sequence > 0 {
 			p.wait, p.failed = new(*event), p.failed && (p.doomed || event.Sequence == 0) // It got to the collective, so it had caught its error.
 			p.wait.Operation = clip(event.Operation)
@@ -209,7 +219,7 @@ func (j *job) takeExit(r *run, exit *parser.Exit) {
 	case exit.Reason >= parser.NodeFailed || exit.Reason == parser.OutOfMemory && exit.Tasks == "":
 		// The launcher's signal and the cancellation only follow from a reason that says more.
 		if j.stop == nil || exit.Reason < j.stop.Reason || exit.Reason == j.stop.Reason && j.stop.Host == "" {
-			j.stop = exit
+			j.stop, j.stopLog = exit, r.input
 		}
 	default:
 		j.distributed = j.distributed || exit.Tasks != "0" && exit.From != toolWatch

@@ -166,3 +166,32 @@ func TestARankThatWentOnAfterAnErrorIsNotBlamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAStopFromOutsideIsNoRanksFault(t *testing.T) {
+	killed := prefixed("[rank1]: ")(raising("RuntimeError: DataLoader worker (pid 7781) is killed by signal: Terminated."))
+	for _, reason := range []string{"TIME LIMIT", "PREEMPTION"} {
+		stop := "slurmstepd: error: *** JOB 7 ON node07 CANCELLED AT 2025-03-12T10:20:00 DUE TO " + reason + " ***\n"
+		if got, want := diagnose(t, stop+killed).Summary, diagnose(t, stop).Summary; got != want {
+			t.Errorf("after the stop: got %q, want %q", got, want)
+		}
+		if got := diagnose(t, killed+stop).Summary; !strings.Contains(got, "rank 1") {
+			t.Errorf("before the stop: got %q", got)
+		}
+	}
+}
+
+func TestAMonitoredBarrierNamesEveryLateRank(t *testing.T) {
+	const failed = " failed to pass monitoredBarrier in 30000 ms\n"
+	for log, want := range map[string]string{
+		"[Rank 0]: Rank 2" + failed: "2", "[Rank 0]: Ranks 2" + failed: "2", "[Rank 0]: Ranks 2, 13" + failed: "2 13",
+		"[Rank 0]: Rank 2" + failed + "[Rank 0]: Rank 3" + failed: "2 3",
+	} {
+		var got []string
+		for _, place := range diagnose(t, prefixed("[rank0]: RuntimeError: ")(log)).Job.Absent {
+			got = append(got, place.Rank)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("got %q from %s", got, log)
+		}
+	}
+}

@@ -34,6 +34,9 @@ type run struct {
 	lastError    string // cudaGetLastError reads it back
 	found        *tally // its last finding
 	lastHarmless string // why that one is noise, if it is
+
+	exception      *exception // the last that Python raised, unless a CUDA error came after it
+	handlesFinding bool       // the next is raised while Python handles a CUDA error
 }
 
 // An outcome sums up the runs that have ended.
@@ -123,6 +126,7 @@ func (e *evidence) endRun(r *run) {
 		e.unexplained += unshown
 		e.suspect(r, UnshownErrors, "a summary counts "+count(unshown, "error")+" that the log does not show", 0)
 	}
+	e.suspectException(r)
 	if r.faulted {
 		e.failedRanks = addRank(e.failedRanks, r.rank)
 	} else if r.ended > 0 && !r.failed && !r.unchecked && r.counted <= r.harmless {

@@ -45,6 +45,10 @@ func TestASignOfFailureIsNeverCleanNorExplainedByALeak(t *testing.T) {
 		"t/test_a.py::test_b FAILED [ 50%]", "=== 1 failed, 2 passed in 0.18s ===", "2 passed, 1 error in 71.10s (0:01:11)",
 		"1/1 Test #1: scale ....***Timeout   9.00 sec", "1/1 Test #1: scale ....***Not Run   0.00 sec",
 		"50% tests passed, 1 tests failed out of 2", "1/1 MemCheck: #1: scale ....   Defects: 4",
+		"job.sh: line 2: 25778 Killed                  python eval.py", "/bin/bash: line 1:    17 Terminated              ./app",
+		"/var/spool/slurmd/job7/slurm_script: line 9: 4411 Illegal instruction     (core dumped) python eval.py",
+		"run.sh: line 3: pytest: command not found", "python: can't open file '/x/eval.py': [Errno 2] No such file or directory",
+		"  File \"/x/eval.py\", line 3\n    x = (\n        ^\nSyntaxError: '(' was never closed",
 		"RuntimeError: CUDA error: an illegal memory access was encountered", "</ComputeSanitizerOutput>",
 	} {
 		if d := diagnose(t, banner+noErrors+sign+"\n"); d.Verdict != cause.Inconclusive || len(d.Unexplained) == 0 {
@@ -64,11 +68,46 @@ func TestWhatOnlyLooksLikeAFailureIsClean(t *testing.T) {
 		"t/test_a.py::test_b[a b] SKIPPED (CUDA error: out of memory) [ 50%]", "100% tests passed, " +
 			"0 tests failed out of 2", "0 failed, 3 passed in 0.18s",
 		"1/1 Test #1: scale ....***Skipped   0.00 sec", "1/1 Test #1: scale ....***Not Run (Disabled)   0.00 sec",
+		"/bin/sh: line 1: nvcc: command not found",
+		"setup.sh: line 4: warning: setlocale: LC_ALL: cannot change locale", "mesh: line 12: 400 vertices", "can't open file, using defaults",
 		"test cases: 3 | 2 passed | 1 failed as expected", "[doctest] test cases: 3 | 3 passed | 0 failed | 0 skipped",
 		"[ RUN      ] Pool.Full\nCUDA error: out of memory\n[       OK ] Pool.Full (1 ms)", "1/1 MemCheck: #1: scale ....   Defects: 0",
 	} {
 		if d := diagnose(t, banner+line+"\n"+noErrors); d.Verdict != cause.Clean || len(d.Unexplained) > 0 {
 			t.Errorf("%s: got %s and %v", line, d.Summary, d.Unexplained)
+		}
+	}
+}
+
+func raising(exception string) string {
+	return "Traceback (most recent call last):\n  File \"/app/train.py\", line 9, in <module>\n    main()\n" + exception + "\n"
+}
+
+func TestAFindingExplainsOnlyTheExceptionsThatComeOfIt(t *testing.T) {
+	const (
+		handling = "\nDuring handling of the above exception, another exception occurred:\n\n"
+		causing  = "\nThe above exception was the direct cause of the following exception:\n\n"
+	)
+	full, other := raising("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."), raising("KeyError: 'labels'")
+	steps := strings.Repeat("step done\n", 50)
+	for name, c := range map[string]struct {
+		log       string
+		explained bool
+	}{
+		"alone":                    {full, true},
+		"wrapped twice":            {full + handling + raising("ValueError: no size fits") + causing + other, true},
+		"survived":                 {other + steps + full, true},
+		"after a kernel's fault":   {banner + asserted + other + noErrors, true},
+		"after a caught error":     {full + steps + other, false},
+		"at once":                  {full + other, false},
+		"with a chain of its own":  {full + steps + raising("OSError: gone") + causing + other, false},
+		"in another rank":          {prefixed("[rank0]: ")(full) + prefixed("[rank2]: ")(other), false},
+		"after the tool had ended": {banner + asserted + noErrors + other, false},
+	} {
+		d := diagnose(t, c.log)
+		isTold := slices.ContainsFunc(d.Caveats, func(caveat string) bool { return strings.Contains(caveat, "KeyError") })
+		if d.Cause == nil || (len(d.Unexplained) == 0) != c.explained || isTold == c.explained {
+			t.Errorf("%s: got %v and %q", name, d.Unexplained, d.Caveats)
 		}
 	}
 }

@@ -136,6 +136,7 @@ func (e *evidence) recount(r *run, t *tally, sample *Sample) {
 		return
 	}
 	attempt, fatal := r.joinAttempt(), t.isFatal()
+	r.exception = nil
 	r.poisoned, attempt.fatal, r.found = r.poisoned || fatal, attempt.fatal || fatal, t
 	if fatal && attempt.culprit == nil {
 		attempt.culprit = t

@@ -65,6 +65,29 @@ func (e *evidence) takeFailure(r *run, kind FailureKind, text string, line int) 
 	e.suspect(r, kind, text, line)
 }
 
+// An exception is one of Python's that is no CUDA error.
+type exception struct {
+	text      string
+	line      int
+	afterTool bool // the tool's summary came first, so another process raised it
+}
+
+// takeException passes over those in tests, whose results tell whether they mattered.
+func (r *run) takeException(text string, line int) {
+	if !r.handlesFinding && r.test == nil {
+		r.exception = &exception{text, line, r.ended > 0 && r.ended >= r.started}
+	}
+	r.handlesFinding = false
+}
+
+// suspectException notes the exception that ended a run, if a finding would otherwise pass for its cause.
+// A program can survive an error that it prints, such as running out of memory, and die of something else.
+func (e *evidence) suspectException(r *run) {
+	if x, a := r.exception, r.attempt; x != nil && a != nil && (a.fatal && x.afterTool || !a.fatal && a.printed != nil) {
+		e.suspect(r, LaterException, x.text, x.line)
+	}
+}
+
 func (e *evidence) addGap(in *input, kind FailureKind, text string, line int) {
 	if len(e.gaps) < MaxTests {
 		e.gaps = append(e.gaps, Failure{Kind: kind, Text: text, Count: 1, Log: in.name, LogLine: line})
@@ -81,7 +104,7 @@ func (e *evidence) addUnnamedTests(in *input, n, line int) {
 func (f *failure) isExplained() bool {
 	printed := f.attempt.printed != nil && !f.attempt.printed.dismissed
 	switch f.Kind {
-	case HostCrash, CutLog:
+	case HostCrash, CutLog, LaterException:
 		return false
 	case FailedProgram, StrayError, FailedJob:
 		return f.attempt.fatal || printed
@@ -181,6 +204,6 @@ func (f Failure) where() string {
 // worthTelling leaves out the ends of programs that the verdict's own words cover.
 func worthTelling(failures []Failure) []Failure {
 	return slices.DeleteFunc(slices.Clone(failures), func(f Failure) bool {
-		return f.Test == "" && f.Kind != FailedTest && f.Kind != EmptyLog && f.Kind != BrokenLog && f.Kind != HeadlessLog
+		return f.Test == "" && !slices.Contains([]FailureKind{FailedTest, LaterException, EmptyLog, BrokenLog, HeadlessLog}, f.Kind)
 	})
 }
