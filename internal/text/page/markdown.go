@@ -94,6 +94,11 @@ func (p *markdown) Next(why, command string) {
 	p.Listing("sh", Pasteable(command))
 }
 
+// insideQuotes spells a part of a word as a printed command has it.
+func insideQuotes(text string) string {
+	return Pasteable(strings.TrimSuffix(strings.TrimPrefix(shell.Quote(text), "'"), "'"))
+}
+
 // String masks each secret in every spelling that a page can give it.
 // One that is too short to be told from other text is masked only behind its name.
 func (p *markdown) String() string {
@@ -104,9 +109,11 @@ func (p *markdown) String() string {
 		if len(secret.Value) >= shortest {
 			leads = append(leads, "")
 		}
-		quoted := Pasteable(strings.TrimSuffix(strings.TrimPrefix(shell.Quote(secret.Value), "'"), "'"))
+		if strings.Contains(secret.Lead, "'") {
+			leads = append(leads, insideQuotes(secret.Lead))
+		}
 		for _, lead := range leads {
-			for _, value := range []string{secret.Value, quoted} {
+			for _, value := range []string{secret.Value, insideQuotes(secret.Value)} {
 				masks[lead+value], masks[markdownSafe(lead+value)] = lead+secrets.Mask, markdownSafe(lead)+secrets.Mask
 			}
 		}

@@ -56,6 +56,11 @@ func TestMarkdownHoldsNoSecret(t *testing.T) {
 			{"env", "WANDB_API_KEY=" + secret, "app"},
 			{"env", "NCCL_token=" + secret, "app"},
 			{"app", "--set=db.password=" + secret},
+			{"app", "--api-keys", secret},
+			{"app", "--token", "-" + secret},
+			{"bash", "-c", `export WANDB_API_KEY="` + secret + `"; app`},
+			{"sh", "-c", `app --name "a b" --password "aa ` + secret + `"`},
+			{"app", "--config", `{"model": "gpt2", "api_key": "` + secret + `"}`},
 		}
 		if !strings.ContainsAny(secret, " \n") {
 			commands = append(commands,
@@ -63,6 +68,11 @@ func TestMarkdownHoldsNoSecret(t *testing.T) {
 				[]string{"app", "https://" + secret + "@example.com/x"},
 				[]string{"app", "https://example.com/x?a=1&access_token=" + secret + "&b=2"},
 				[]string{"sh", "-c", "HF_TOKEN=" + secret + " app; app --password " + secret},
+				[]string{"sh", "-c", "app --token='" + secret + "' --password 'aa " + secret + "'"},
+				[]string{"app", "postgres://me:" + secret + "/a@example.com/db"},
+				[]string{"app", "https://example.com/x?sv=1&sig=" + secret},
+				[]string{"app", "--header", "X-Api-Key: " + secret},
+				[]string{"sh", "-c", "curl -H 'authorization: bearer " + secret + "'"},
 				[]string{"curl", "-H", "Authorization: Bearer " + secret})
 		}
 		for _, command := range commands {
@@ -78,9 +88,11 @@ func TestMarkdownHoldsNoSecret(t *testing.T) {
 }
 
 func TestMarkdownKeepsWhatIsNoSecret(t *testing.T) {
-	command := shell.Quote("app", "--max-tokens=100000", "--tokenizer", "gpt2-large", "--pad-token-id=0", "--passes", "3",
-		"https://example.com/a@b")
-	if got := written(t, Style{Markdown: true}, func(p Page) { p.Command("", command) }); !strings.Contains(got, command) {
+	words := []string{"app", "--max-tokens=100000", "--tokenizer", "gpt2-large", "--pad-token-id=0", "--passes", "3",
+		"https://example.com/a@b", "https://example.com:8080/a@b", "--num-key-value-heads", "8", "--key-dim=64", "--pad-token", "0",
+		"--dataset-key", "embedding", "--use-auth-token", "--verbose", "--config", `{"model": "gpt2-large"}`}
+	command := shell.Quote(words...)
+	if got := written(t, Style{Markdown: true, Command: words}, func(p Page) { p.Command("", command) }); !strings.Contains(got, command) {
 		t.Errorf("got %s", got)
 	}
 }
