@@ -80,11 +80,16 @@ func declareReportFlags(flags *pflag.FlagSet) *reportFlags {
 	return r
 }
 
-// prepare checks the flags before any work is done.
-func (r *reportFlags) prepare(call *invocation) (err error) {
+// prepare checks the flags before any work is done. No report may replace an operand, or one of the other inputs.
+func (r *reportFlags) prepare(call *invocation, inputs ...string) error {
 	if err := r.format.choose(call); err != nil {
 		return err
 	}
+	return r.prepareFiles(call, inputs...)
+}
+
+// prepareFiles is prepare without the choice of the format.
+func (r *reportFlags) prepareFiles(call *invocation, inputs ...string) (err error) {
 	for _, dir := range r.sources {
 		if info, err := os.Stat(dir); err != nil {
 			return fmt.Errorf("--source: %w", err)
@@ -98,7 +103,7 @@ func (r *reportFlags) prepare(call *invocation) (err error) {
 			return usageError(fmt.Sprintf("--report takes FORMAT=FILE, such as junit=gpu.xml, with %s; not %q",
 				english.WordSeries(r.format.offered, "or"), spec))
 		}
-		inputs := slices.Concat(call.operands, call.program, []string{r.baselinePath})
+		inputs := slices.Concat(call.operands, call.program, inputs, []string{r.baselinePath, "/dev/stdin"})
 		if err := outdir.CheckFile("--report", path, inputs, true, nil); err != nil {
 			return err
 		}

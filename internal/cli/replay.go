@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -126,7 +127,7 @@ func (f *replayFlags) check(call *invocation) (err error) {
 		}
 	}
 	f.Dir = call.operands[0]
-	return f.out.prepare(call)
+	return f.out.prepare(call, filepath.Join(f.Dir, trace.FileName))
 }
 
 // narrow applies --block.

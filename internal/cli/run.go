@@ -29,7 +29,7 @@ func runCommand() command {
 			chosen := declareRunFlags(flags)
 			out := declareReportFlags(flags)
 			return func(ctx context.Context, call *invocation) (exitStatus, error) {
-				if err := out.prepare(call); err != nil {
+				if err := out.format.choose(call); err != nil {
 					return exitTrouble, err
 				}
 				options, err := chosen.options(call, flags)
@@ -41,6 +41,9 @@ func runCommand() command {
 					return exitTrouble, err
 				}
 				defer release() //nolint:errcheck // The evidence is whole without that.
+				if err := prepareReports(call, out, &options); err != nil {
+					return exitTrouble, err
+				}
 				call.warnOfPipes()
 				result, err := run.Diagnose(ctx, options)
 				if err != nil {
@@ -50,6 +53,19 @@ func runCommand() command {
 			}
 		},
 	}
+}
+
+// prepareReports comes after the folder for the evidence is made, since a report may go there.
+func prepareReports(call *invocation, out *reportFlags, options *run.Options) error {
+	if err := out.prepareFiles(call, options.Check.Suppressions); err != nil {
+		return err
+	}
+	for _, file := range out.files {
+		if options.IsEvidence(file.path) {
+			return fmt.Errorf("run writes %s itself: choose another name for --report", file.path)
+		}
+	}
+	return nil
 }
 
 func answerRun(ctx context.Context, call *invocation, out *reportFlags, result *run.Result) (exitStatus, error) {

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"os"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -12,6 +14,7 @@ import (
 
 	"trace-triage/internal/command/each"
 	"trace-triage/internal/host/logfiles"
+	"trace-triage/internal/host/outdir"
 	"trace-triage/internal/host/process"
 	"trace-triage/internal/report"
 	"trace-triage/parser/cause"
@@ -44,7 +47,14 @@ func triage(ctx context.Context, call *invocation, out *reportFlags, separate bo
 	if err := out.prepare(call); err != nil {
 		return exitTrouble, err
 	}
-	source, err := logfiles.Open(slices.Concat(call.operands, call.program), call.stdin, call.notef)
+	logs := slices.Concat(call.operands, call.program)
+	for _, file := range out.files {
+		holdsIt := func(folder string) bool { return outdir.Within(folder, file.path) }
+		if _, err := os.Stat(file.path); err == nil && slices.ContainsFunc(logs, holdsIt) {
+			return exitTrouble, fmt.Errorf("writing %s would replace a file that is read as a log: choose another name, or remove it", file.path)
+		}
+	}
+	source, err := logfiles.Open(logs, call.stdin, call.notef)
 	if err != nil {
 		return exitTrouble, err
 	}

@@ -18,7 +18,13 @@ import (
 	"trace-triage/internal/text/shell"
 )
 
-const reportName = "report.md"
+// The files of the evidence, besides the logs.
+const (
+	reportName      = "report.md"
+	commandsName    = "commands.sh"
+	diagnosisName   = "diagnosis.json"
+	environmentName = "environment.json"
+)
 
 // A setting is where the runs happened.
 type setting struct {
@@ -37,6 +43,12 @@ func (o *Options) ClaimEvidence() (release func() error, err error) {
 	}
 	dir, err := outdir.Claim(o.Evidence)
 	return dir.Close, err
+}
+
+// IsEvidence reports whether a path is one that the evidence may take.
+func (o *Options) IsEvidence(path string) bool {
+	names := []string{reportName, commandsName, diagnosisName, environmentName}
+	return outdir.Within(o.Evidence, path) && (filepath.Ext(path) == ".log" || slices.Contains(names, filepath.Base(path)))
 }
 
 // isRank reports whether a launcher has started this process once for each rank.
@@ -66,8 +78,8 @@ func (r *Result) WriteEvidence(ctx context.Context) error {
 		var text strings.Builder
 		return errors.Join(report.WriteJSON(&text, value), write(name, text.String()))
 	}
-	return errors.Join(write(reportName, markdown.String()), write("commands.sh", commands.String()),
-		writeJSON("diagnosis.json", r), writeJSON("environment.json", where))
+	return errors.Join(write(reportName, markdown.String()), write(commandsName, commands.String()),
+		writeJSON(diagnosisName, r), writeJSON(environmentName, where))
 }
 
 // layoutReport makes the text for a bug report.

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // This file decides what an output may replace. Without --force, only what
@@ -68,13 +70,29 @@ func CheckFile(command, path string, inputs []string, force bool, isOurs func(pa
 }
 
 // inputAt returns the input that is the file at path, or leads to it.
+// An argument may also be a script that names the file, or a program on PATH.
 func inputAt(path string, inputs []string) string {
-	for _, name := range fileNames(inputs) {
-		if SameFile(name, path) {
+	isSeparator := func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(`"';&|<>()`, c) }
+	for _, name := range fileNames(slices.Concat(inputs, strings.FieldsFunc(strings.Join(inputs, " "), isSeparator))) {
+		if program, _ := exec.LookPath(name); SameFile(name, path) || SameFile(program, path) {
 			return name
 		}
 	}
 	return ""
+}
+
+// Within reports whether a path lies in a folder, at any depth.
+func Within(folder, path string) bool {
+	path, _ = filepath.Abs(path) // Without a working folder, it lies in none.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	for parent := filepath.Dir(path); parent != path; path, parent = parent, filepath.Dir(parent) {
+		if SameFile(folder, parent) {
+			return true
+		}
+	}
+	return false
 }
 
 // SameFile reports whether two paths lead to one file or folder.
