@@ -109,7 +109,8 @@ else
 install: build
 	$(call install_command,$(INSTALL_ROOT))
 	@echo 'Installed log triage, run, show and the diff of traces. Without the headers of CUDA and CUPTI, the worker and'
-	@echo 'the recorders are left out: watch, record, replay, minimize and the diff of a program need them. "make gpu" says what to get.'
+	@echo 'the recorders are left out: watch, record, replay, the diff of a program and minimize need them, but not'
+	@echo 'minimize --param or --lines. "make gpu" says what to get.'
 endif
 
 RELEASE = trace-triage-$(VERSION)-linux-$(shell $(GO) env GOARCH)

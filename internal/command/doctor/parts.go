@@ -19,10 +19,10 @@ const (
 
 func parts() []part {
 	return []part{{
-		name: gpu, neededBy: "run, record, replay, minimize and diff of a program", find: findGPU,
+		name: gpu, neededBy: "run, record, replay, minimize of kernels, and diff of a program", find: findGPU,
 		fix: "mend the driver until nvidia-smi works; after an upgrade that takes a reboot",
 	}, {
-		name: worker, neededBy: "replay and minimize", find: path(toolkit.Worker), try: tryWorker, needs: []string{gpu},
+		name: worker, neededBy: "replay, and minimize of kernels", find: path(toolkit.Worker), try: tryWorker, needs: []string{gpu},
 		fix: `check that nvidia-smi works and that the GPU has free memory; if a library does not load, rebuild on this machine with "make gpu"`,
 	}, {
 		name: "compute-sanitizer", neededBy: "run, replay and minimize", find: findSanitizer, try: trySanitizer, needs: []string{gpu, worker},
@@ -34,7 +34,7 @@ func parts() []part {
 	}, {
 		name: cupti, neededBy: "the recorder", find: findCUPTI,
 	}, {
-		name: "recorder", neededBy: "record, minimize and diff of a program, and run --poison",
+		name: "recorder", neededBy: "record, minimize of kernels, diff of a program, and run --poison",
 		find: path(toolkit.Recorder), try: tryRecorder, needs: []string{gpu, worker, cupti},
 		fix: "use a CUPTI that supports this GPU and driver: put its folder first in LD_LIBRARY_PATH, and run no profiler at the same time",
 	}, {

@@ -40,7 +40,9 @@ func WatchEnvironment(socket string) ([]string, error) {
 	preload := "LD_PRELOAD=" + strings.TrimSpace(library+" "+os.Getenv("LD_PRELOAD"))
 	// AddressSanitizer would refuse to start behind a preloaded library.
 	asan := "ASAN_OPTIONS=verify_asan_link_order=0:" + os.Getenv("ASAN_OPTIONS")
-	return []string{preload, asan, setting("WATCHER", socket), setting("FRAMEWORKS", followsFrameworks()), stickyErrors(), rankVariables()}, nil
+	return []string{
+		preload, asan, setting("WATCHER", socket), setting("FRAMEWORKS", followsFrameworks()), stickyErrors(), rankVariables(),
+	}, nil
 }
 
 // WatchedDumps returns the settings under which a watched process can find its own core dump: at a stem and its id.
