@@ -61,11 +61,14 @@ func (l *line) text(t text) string {
 	return l.raw[l.tokens[t[0].Pos.Offset-1].start:l.tokens[t[len(t)-1].Pos.Offset-1].end]
 }
 
+// intAt returns the number that is the token at an index.
+func (l *line) intAt(token int) int { return int(min(l.numbers[token+1], math.MaxInt32)) }
+
 // numberAfter returns the last number before the statement that follows the given word or sign.
 func (l *line) numberAfter(word string) (n int, found bool) {
 	for i := l.start - 1; i > 0; i-- {
 		if before := l.tokens[i-1]; l.tokens[i].symbol == symbolNumber && l.raw[before.start:before.end] == word {
-			return int(min(l.numbers[i+1], math.MaxInt32)), true
+			return l.intAt(i), true
 		}
 	}
 	return 0, false
@@ -74,7 +77,7 @@ func (l *line) numberAfter(word string) (n int, found bool) {
 // numbersBefore returns the list of numbers, with commas between them, that ends where the statement starts.
 func (l *line) numbersBefore() (list []int) {
 	for i := l.start - 1; i >= 0 && l.tokens[i].symbol == symbolNumber; i -= 2 {
-		if list = slices.Insert(list, 0, int(min(l.numbers[i+1], math.MaxInt32))); i == 0 || l.tokens[i-1].symbol != ',' {
+		if list = slices.Insert(list, 0, l.intAt(i)); i == 0 || l.tokens[i-1].symbol != ',' {
 			break
 		}
 	}

@@ -83,7 +83,7 @@ func (l *line) lineAt(token int) int {
 	if token == inPrefix {
 		return int(min(l.field(siteLineField), math.MaxInt32))
 	}
-	return int(min(l.numbers[token+1], math.MaxInt32))
+	return l.intAt(token)
 }
 
 // site returns the file and line that an error message names, if it does.

@@ -64,7 +64,7 @@ func (t *tally) question(edge int) string {
 	// A sample from one block in the middle of the grid proves nothing about the last.
 	inner := edge >= 0 && t.GridDim != nil && t.low.Block[edge] != t.GridDim[edge]-1
 	// A library's kernel checks its own grid, and overruns because of what it is given.
-	theirs := t.inClosedLibrary() || framework.OwnsKernel(t.File, t.Signature) || framework.IsLibraryKernel(t.Signature)
+	theirs := t.inClosedLibrary() || framework.ShipsKernel(t.File, t.Signature)
 	if edge < 0 || inner || theirs || t.Kind != InvalidAddress || t.Space != "global" || t.isNull() {
 		return "."
 	}

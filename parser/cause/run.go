@@ -103,8 +103,11 @@ func startsRun(event parser.Event) bool {
 	return false
 }
 
+// toolHasEnded says that there is a summary, and one for each banner.
+func (r *run) toolHasEnded() bool { return r.ended > 0 && r.ended >= r.started }
+
 func (r *run) isOver() bool {
-	return r.exited || r.ended > 0 && r.ended >= r.started || r.poisoned && r.started <= 1 && r.lastError != ""
+	return r.exited || r.toolHasEnded() || r.poisoned && r.started <= 1 && r.lastError != ""
 }
 
 func (e *evidence) takeSummary(r *run, summary *parser.Summary) {

@@ -75,7 +75,7 @@ type exception struct {
 // takeException passes over those in tests, whose results tell whether they mattered.
 func (r *run) takeException(text string, line int) {
 	if !r.handlesFinding && r.test == nil {
-		r.exception = &exception{text, line, r.ended > 0 && r.ended >= r.started}
+		r.exception = &exception{text, line, r.toolHasEnded()}
 	}
 	r.handlesFinding = false
 }

@@ -72,6 +72,9 @@ func CheckFile(command, path string, inputs []string, force bool, isOurs func(pa
 // inputAt returns the input that is the file at path, or leads to it.
 // An argument may also be a script that names the file, or a program on PATH.
 func inputAt(path string, inputs []string) string {
+	if _, err := os.Stat(path); err != nil {
+		return "" // Most outputs are new, and then no word need be looked up.
+	}
 	isSeparator := func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(`"';&|<>()`, c) }
 	for _, name := range fileNames(slices.Concat(inputs, strings.FieldsFunc(strings.Join(inputs, " "), isSeparator))) {
 		if program, _ := exec.LookPath(name); SameFile(name, path) || SameFile(program, path) {

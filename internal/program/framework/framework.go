@@ -33,6 +33,11 @@ func OwnsKernel(file, signature string) bool {
 	return Owns(file) || IsGenerated(file) || !strings.Contains(file, "/") && pyTorchKernel.MatchString(signature)
 }
 
+// ShipsKernel reports whether a kernel comes with a framework or one of NVIDIA's libraries, so that its user does not write it.
+func ShipsKernel(file, signature string) bool {
+	return OwnsKernel(file, signature) || IsLibraryKernel(signature)
+}
+
 // IsUserPython reports whether a file is Python, and neither an installed package's nor the standard library's.
 // What torch.compile generates from the user's model counts as theirs.
 func IsUserPython(file string) bool {

@@ -56,8 +56,7 @@ func Name(t *trace.Trace, tensor trace.Tensor) string {
 // They are not, if it is a framework's or a library's, or was compiled from Python.
 func BuildsKernel(f *cause.Finding) bool {
 	isPyTorchsOperator := f.Operator != "" && !strings.Contains(f.Operator, "::")
-	return !isPyTorchsOperator && !strings.HasSuffix(f.File, ".py") &&
-		!framework.OwnsKernel(f.File, f.Signature) && !framework.IsLibraryKernel(f.Signature)
+	return !isPyTorchsOperator && !strings.HasSuffix(f.File, ".py") && !framework.ShipsKernel(f.File, f.Signature)
 }
 
 // Delivered says how a byte of an upload came from other ranks: "the all-gather at train.py:16 brought it from rank 0".
