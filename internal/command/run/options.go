@@ -80,8 +80,8 @@ func (o *Options) repeats(watcher tool.Tool) int {
 	return 1
 }
 
-// mostRuns counts the runs if none has a finding, without retries.
-func (o *Options) mostRuns() int {
+// plannedRuns counts the runs if none has a finding, without retries.
+func (o *Options) plannedRuns() int {
 	runs := 0
 	for _, watcher := range o.tools() {
 		runs += o.repeats(watcher)

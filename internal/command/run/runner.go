@@ -85,8 +85,9 @@ func (s *runner) prepare(ctx context.Context) (err error) {
 
 // announce warns, since a program may write files or cost money each time it runs.
 func (s *runner) announce() {
-	if runs := s.mostRuns(); runs > 1 {
-		s.Progress("the program will run several times, up to %d (%s), each time with the same piped input", runs, tool.List(s.tools(), "and"))
+	if runs := s.plannedRuns(); runs > 1 {
+		s.Progress("the program will run several times, each with the same piped input: up to %d (%s), and more to check what those find",
+			runs, tool.List(s.tools(), "and"))
 	} else if s.tools()[0] == tool.Memcheck && !s.isRank() {
 		s.Progress("the program will run again if a memory pool must be turned off")
 	}
