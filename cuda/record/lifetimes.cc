@@ -37,11 +37,11 @@ template <class Params> void pad_in_stream(Call &call, const Params &p) {
   if (call.runs_in(p.hStream)) pad(call, p.bytesize);
 }
 
-// The driver puts stream-ordered memory and large reservations from 0x302000000 up. Under
-// compute-sanitizer that range is the tool's own, so no replay could have it. With its
-// start in the way, the driver takes its addresses from among the ordinary ones.
+// The driver puts stream-ordered memory and reservations at the first free address from 0x302000000 up.
+// compute-sanitizer's own pool lies there, and spans twice the card's memory, so no replay could have that range.
+// Holding 1 TiB of addresses, which costs no memory, clears the pool of a card of up to 512 GiB.
 void displace_pools() {
-  mmap(host_pointer(0x302000000), size_t{4} << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  mmap(host_pointer(0x302000000), size_t{1} << 40, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
 }
 
 void handle_padding() {
