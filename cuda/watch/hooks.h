@@ -38,6 +38,9 @@ void finish(const Call &call, CUresult result);
 // Returns the error that a call which has succeeded should have had, or CUDA_SUCCESS.
 CUresult lost_error(const Call &call);
 
+// Holds back the first error after a core dump. A program that exits at once can crash while the driver's threads finish.
+void let_dump_end();
+
 // Runs work under the ring's lock, unless the ring is closed.
 template <class Work> void with_ring(Work work) {
   if (!ring) return; // In a forked child the lock may never be free.

@@ -35,3 +35,10 @@ CUresult lost_error(const Call &call) {
   if (own == CUDA_SUCCESS) lost = header->dump_requested ? CUDA_ERROR_LAUNCH_FAILED : CUDA_ERROR_ASSERT;
   return is_sticky(own) ? own : lost.load();
 }
+
+// The driver has no sign for the end of their work. Every thread that gets the error waits for the one pause.
+void let_dump_end() {
+  constexpr useconds_t kPause = 500'000;
+  const Header *header = shared_header();
+  if (header && has_dump(Kind::SyncDevice, *header)) [[maybe_unused]] static int paused = usleep(kPause);
+}
