@@ -63,7 +63,12 @@ func TestExportReadsBackWhatTheProgramDid(t *testing.T) {
 			recorded := recordForExport(t, program(t, name))
 			recorded.Header.Oracle = "schedule"
 			dir := buildReproducer(t, recorded, export.Options{}, dumpResults)
-			execute(t, filepath.Join(dir, "repro")).exits(t, 0)
+			const addressesTaken = 75
+			ran := execute(t, filepath.Join(dir, "repro"))
+			if ran.status == addressesTaken {
+				ran = execute(t, filepath.Join(dir, "repro"))
+			}
+			ran.exits(t, 0)
 			compared := 0
 			for i, op := range slices.DeleteFunc(recorded.Ops, func(op trace.Op) bool { return op.Kind != trace.ReadBack }) {
 				got, err := os.ReadFile(filepath.Join(dir, fmt.Sprint("result", i)))

@@ -161,22 +161,28 @@ func TestRecordedAddressesAndLookalikesReachTheDriver(t *testing.T) {
 	}
 }
 
-func TestAReproducerWhoseAddressesAreTakenStartsAgain(t *testing.T) {
-	t.Parallel()
-	b := newBuilder(t, "native")
-	at := b.buffer(trace.Device, 4)
-	placed := b.Buffers[at.Buffer]
-	placed.Address = 0x7e0000000000
-	b.Buffers[at.Buffer] = placed
-	b.add(b.upload(at, []byte{1, 2, 3, 4}))
-	dir := exported(t, b.Trace, Options{})
-	compileForHost(t, dir)
-	for restarts, want := range map[string]string{"2": "01020304", "9": "taking the recorded addresses"} {
-		command := exec.Command(filepath.Join(filepath.Base(dir), "repro"))
-		command.Dir, command.Env = filepath.Dir(dir), append(os.Environ(), "TAKEN_UNTIL="+restarts)
-		if output, err := command.CombinedOutput(); bytes.Count(output, []byte(want)) != 1 {
-			t.Errorf("want %q, got %v:\n%s", want, err, output)
-		}
+func TestCheckStartsAnotherProcessWhereTheAddressesAreTaken(t *testing.T) {
+	for _, oracle := range []string{"native", "racecheck", "schedule"} {
+		t.Run(oracle, func(t *testing.T) {
+			t.Parallel()
+			b := newBuilder(t, oracle)
+			at := b.buffer(trace.Device, 4)
+			placed := b.Buffers[at.Buffer]
+			placed.Address = 0x7e0000000000
+			b.Buffers[at.Buffer] = placed
+			b.add(b.upload(at, []byte{1, 2, 3, 4}))
+			b.add(trace.Op{Kind: trace.ReadBack, Src: at, Size: 4})
+			dir := exported(t, b.Trace, Options{})
+			compileForHost(t, dir)
+			for times, passes := range map[int]bool{4: true, 5: false} {
+				must(t, os.RemoveAll(filepath.Join(dir, "tries")))
+				check := exec.Command("make", "-C", dir, "check", "SANITIZER=sh -c ./repro", fmt.Sprint("TAKEN_TIMES=", times))
+				output, err := check.CombinedOutput()
+				if (err == nil) != passes || bytes.Count(output, []byte("run it again")) != times {
+					t.Errorf("with the addresses taken %d times, got %v:\n%s", times, err, output)
+				}
+			}
+		})
 	}
 }
 

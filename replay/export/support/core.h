@@ -48,11 +48,9 @@ inline CUdevice gpu;
 inline bool serial;  // --serial: wait for each operation
 inline bool zero_buffers = true;
 inline List<Buffer> buffers;
-inline char **command_line;
 
 inline void start(int argc, char **argv) {
   if (chdir(dirname(strdup(argv[0])))) die(argv[0]);  // Its files lie beside it.
-  command_line = argv;
   serial = argc > 1 && !strcmp(argv[1], "--serial");
   CUcontext context;
   CHECK(cuInit(0));

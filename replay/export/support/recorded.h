@@ -10,18 +10,16 @@ inline size_t padding;  // that the program's allocations were given
 constexpr size_t page = 2 << 20;
 
 // Now and then a process's libraries lie at the recorded addresses. The next one's are elsewhere.
-inline void start_again() {
-  const char *name = "REPRO_RESTARTS", *so_far = getenv(name);
-  char count[] = {char(so_far ? *so_far + 1 : '1'), 0};
-  if (*count <= '4' && (command_line[0] = realpath("/proc/self/exe", nullptr)) && !setenv(name, count, 1))
-    execv(command_line[0], command_line);
-  check_result(CUDA_ERROR_ALREADY_MAPPED, "taking the recorded addresses", __FILE__, __LINE__);
+// The Makefile starts that one, since an exec here would pull a live CUDA context from under a sanitizer.
+[[noreturn]] inline void ask_for_another_process() {
+  fputs("The recorded addresses are taken in this process: run it again.\n", stderr);
+  exit(75);
 }
 
 inline void claim(CUdeviceptr at, size_t size, bool with_bounds) {
   bool as_heap = with_bounds && has_regions();
   uintptr_t heap = as_heap ? claim_heap(at, size) : 0;
-  if (!heap && (as_heap || !claim_reservation(at, size))) start_again();
+  if (!heap && (as_heap || !claim_reservation(at, size))) ask_for_another_process();
   zones.add({at, at + size, heap, host_array<int>(size / page)});
 }
 

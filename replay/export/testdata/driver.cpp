@@ -39,8 +39,11 @@ IGNORE(cuMemRelease, CUmemGenericAllocationHandle)
 IGNORE(cuMemSetAccess, CUdeviceptr, size_t, const CUmemAccessDesc *, size_t)
 
 CUresult cuMemAddressReserve(CUdeviceptr *at, size_t size, size_t, CUdeviceptr wanted, unsigned long long) {
-  const char *taken = getenv("TAKEN_UNTIL"), *restarts = getenv("REPRO_RESTARTS");
-  if (taken && atoi(restarts ? restarts : "0") < atoi(taken)) wanted = 0;
+  if (const char *taken = getenv("TAKEN_TIMES")) { // A file's size counts the processes.
+    FILE *tries = fopen("tries", "a");
+    if (fputc('.', tries); ftell(tries) <= atoi(taken)) wanted = 0;
+    fclose(tries);
+  }
   *at = (CUdeviceptr)mmap((void *)wanted, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return CUDA_SUCCESS;
 }
