@@ -72,7 +72,6 @@ __attribute__((noinline)) CUresult on_call(const Hook &hook, Call &&call) {
     if (result == CUDA_SUCCESS && handlers.needs_ring) result = lost_error(call);
     if (result == CUDA_SUCCESS && handlers.success && (ring || !handlers.needs_ring)) handlers.success(call);
     finish(call, result);
-    if (is_sticky(result)) let_dump_end();
   });
   return result;
 }

@@ -32,7 +32,7 @@ struct Call {
   void keep(Kind of, CUstream stream, const void *subject = nullptr);
 };
 
-// Notes in a call's entry that it has returned.
+// Notes in a call's entry that it has returned. An error that kills the context closes the ring instead.
 void finish(const Call &call, CUresult result);
 
 // Returns the error that a call which has succeeded should have had, or CUDA_SUCCESS.

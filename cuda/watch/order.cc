@@ -62,11 +62,13 @@ void Call::keep(Kind of, CUstream stream, const void *subject) {
 }
 
 void finish(const Call &call, CUresult result) {
-  if (result != CUDA_SUCCESS && is_sticky(result)) // Its entry stays as it is, since a launch that blocks returns its own fault.
-    return with_ring([&] {
+  if (result != CUDA_SUCCESS && is_sticky(result)) { // Its entry stays as it is, since a launch that blocks returns its own fault.
+    with_ring([&] {
       ring->header.error_at = current_where(), ring->header.error_time = now();
       __atomic_store_n(&std::exchange(ring, nullptr)->header.error, result, __ATOMIC_RELEASE);
     });
+    return let_dump_end();
+  }
   // After a long wait, the slot may be another call's.
   if (call.kept && call.kept->number == call.number) call.kept->state = result == CUDA_SUCCESS ? State::Returned : State::Refused;
 }
