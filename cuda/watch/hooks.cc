@@ -53,6 +53,7 @@ void start_once() {
   if (std::string why = dl::open_driver(); !why.empty()) return note_trouble(*made, why);
   if (settings().frameworks) python::attach();
   follow_frameworks();
+  atexit([] { shielded(await_late_dump); }); // It runs before the runtime's own, which were registered earlier.
   std::lock_guard held(ring_lock);
   ring = made;
 }
@@ -135,6 +136,7 @@ void prepare() {
     if (symbol && function) *function = wrap(symbol, *function, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
   });
   handlers_for("cuGetProcAddress").needs_ring = false; // A process that only looks for a GPU gets none.
+  for (const char *name : {"cuDevicePrimaryCtxReset", "cuCtxDestroy"}) handlers_for(name) = {[](Call &) { await_late_dump(); }, {}, false};
   ready = true;
 }
 

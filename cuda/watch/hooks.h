@@ -41,6 +41,9 @@ CUresult lost_error(const Call &call);
 // Holds back the first error after a core dump. A program that exits at once can crash while the driver's threads finish.
 void let_dump_end();
 
+// Keeps the process, or its context, alive for a dump that the driver is only about to begin.
+void await_late_dump();
+
 // Runs work under the ring's lock, unless the ring is closed.
 template <class Work> void with_ring(Work work) {
   if (!ring) return; // In a forked child the lock may never be free.

@@ -126,6 +126,12 @@ func TestRunCoreDump(t *testing.T) {
 	expectCause(t, decode[diagnosis](t, traceTriage(t, "--json", answer.Runs[0].Cores[0]).exits(t, 1)), want)
 }
 
+// Its dump has no thread, and cuda-gdb may crash after it has printed the line.
+func TestRunCoreDumpOfAKernelsLastStore(t *testing.T) {
+	answer := runJSON(t, 1, "--tool", "coredump", "-o", folder(t), "--", program(t, "last_store"), "linger")
+	expectCause(t, answer.diagnosis, finding{"invalid-address", "store", "last_store.cu", bugLine(t, "last_store.cu")})
+}
+
 func TestRunDebugger(t *testing.T) {
 	answer := runJSON(t, 1, "--tool", "gdb", "--", program(t, "small_faults"), "null")
 	expectCause(t, answer.diagnosis, finding{"invalid-address", "touch", "small_faults.cu", 6})

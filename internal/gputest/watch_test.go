@@ -39,6 +39,14 @@ func TestWatchNamesTheLaunch(t *testing.T) {
 	})
 }
 
+// Whether or not the wait misses the fault, it is named and the status is a failure.
+func TestWatchNamesAFaultInAKernelsLastStore(t *testing.T) {
+	for _, then := range []string{"exit", "reset", "linger"} {
+		watched(t, nil, program(t, "last_store"), then).exits(t, 1).
+			says(t, fmt.Sprintf("invalid-address in kernel store at last_store.cu:%d", bugLine(t, "last_store.cu")), "argument 1 0x0")
+	}
+}
+
 // The programs come by every way to the driver: the runtime, libraries, Triton's launcher and CuPy.
 func TestWatchIsSilentOnCorrectPrograms(t *testing.T) {
 	for script, module := range map[string]string{"libraries.py": "triton", "cupy_ok.py": "cupy", "resnet_ok.py": "torchvision"} {

@@ -65,6 +65,7 @@ func (w *watcher) reportOnDump(ctx context.Context, s *subject, dump string) {
 	if found == nil && s.asked && dump != "" {
 		return // It is the late answer to a request, which has ended the process's GPU work.
 	}
+	s.late = s.ring != nil && found != nil && isLate(found)
 	r.onFault(found, unread)
 	if s.ring == nil && r.kind == cause.Assert {
 		r.Caveats = append(r.Caveats, "After such a dump the driver gives the program no error. Do not trust its later results.")

@@ -44,6 +44,7 @@ func buildMock(dir string) error {
 	}
 	for _, args := range [][]string{
 		library("libcuda.so.1", mock+"/mock.cc", "testdata/driver.cc", "-ldl", "-pthread"),
+		library("libcudadebugger.so.1", "-x", "c++", os.DevNull),
 		library("libc10.so", "testdata/c10.cc"),
 		library("libnccl.so.2", mock+"/nccl.cc", "-l:libcuda.so.1"),
 		library("libcudart.so", "testdata/runtime.cc", "-l:libcuda.so.1", "-lc10", "-l:libnccl.so.2", "-ldl"),
@@ -139,7 +140,7 @@ func TestLibraryBlamesNoFreeThatDidNoHarm(t *testing.T) {
 func TestLibraryTellsLaunchesOfOneKernelApart(t *testing.T) {
 	says(t, reportOf(t, 3, scene("bad_index")...), "assert in kernel lookup_kernel, launched at <tokens>", "argument 2 -1", "!<refused>")
 	says(t, reportOf(t, 3, scene("bad_index", "8", "wait")...), "launched at <tokens>")
-	says(t, reportOf(t, 3, scene("bad_index", "8")...), "one of 2 launches that had not been seen to end, from <positions> and <tokens>",
+	says(t, reportOf(t, 3, scene("bad_index", "8")...), "one of 2 launches. Latest first, they are from <tokens> and <positions>",
 		"!launched at")
 	says(t, reportOf(t, 1, scene("reloaded")...), "assert in kernel another_kernel, launched at <reloaded>")
 }
@@ -163,6 +164,16 @@ func TestLibraryGivesTheProgramAnErrorThatTheDriverLost(t *testing.T) {
 		stdout, stderr := watched(t, 0, nil, scene("lost_error", pause))
 		says(t, stdout+stderr, "710 710", "assert in kernel lookup_kernel, launched at <lost>")
 	}
+}
+
+func TestLibraryReportsAFaultThatTheWaitMissed(t *testing.T) {
+	const named = "invalid-address in kernel last_store at store.cu:7"
+	for _, then := range []string{"exit", "reset"} {
+		says(t, reportOf(t, 1, scene("late_fault", then)...), named+", launched at <stored>", "the exit status is 1, not 0", "!No core dump")
+	}
+	says(t, reportOf(t, 1, scene("late_fault", "again")...), named, "they are from <innocent> and <stored>", "!launched at")
+	stdout, stderr := watched(t, 0, nil, scene("late_fault", "poll"))
+	says(t, stdout+stderr, named, "error 700", "!exit status")
 }
 
 func TestLibraryGoesByTheDumpAloneWhereItWasNotLoaded(t *testing.T) {

@@ -139,8 +139,12 @@ func (r *Report) onFault(f *cause.Finding, unread error) {
 		f.Explanation = fmt.Sprintf("Thread %v of block %v failed an assertion. The program prints its text.",
 			trace.Dim(*f.Thread), trace.Dim(*f.Block))
 	}
-	var suspects []flight.Unfinished
-	if fromDump && f.Kernel != "" || !fromDump && failure.ByKernel(f.Error) {
+	var suspects []flight.Suspect
+	switch {
+	case fromDump && isLate(f):
+		suspects = r.ring.Issued(f.Kernel)
+		r.Caveats = append(r.Caveats, "The core dump names no thread, as when its warp has exited. A wait can succeed just after such a fault.")
+	case fromDump && f.Kernel != "", !fromDump && failure.ByKernel(f.Error):
 		suspects = withShape(r.ring.Unfinished(f.Kernel), f)
 	}
 	if !r.blameDangling(f, suspects) && (fromDump || len(suspects) == 1) {
@@ -167,15 +171,18 @@ func (r *Report) onFault(f *cause.Finding, unread error) {
 	r.SetCause(f)
 }
 
+// isLate reports whether a core dump's fault was found after its warp had exited, as that of a kernel's last store can be.
+func isLate(f *cause.Finding) bool { return f.Kernel != "" && f.Thread == nil }
+
 // withShape keeps the launches with a finding's grid and block, if it has those.
-func withShape(launches []flight.Unfinished, f *cause.Finding) []flight.Unfinished {
-	return slices.DeleteFunc(launches, func(u flight.Unfinished) bool {
+func withShape(launches []flight.Suspect, f *cause.Finding) []flight.Suspect {
+	return slices.DeleteFunc(launches, func(u flight.Suspect) bool {
 		return f.GridDim != nil && f.BlockDim != nil && !u.HasShape(trace.Dim(*f.GridDim), trace.Dim(*f.BlockDim))
 	})
 }
 
 // blameDangling takes a bad address for a use after free, if a launch that may have faulted was given memory that is gone.
-func (r *Report) blameDangling(f *cause.Finding, suspects []flight.Unfinished) bool {
+func (r *Report) blameDangling(f *cause.Finding, suspects []flight.Suspect) bool {
 	if f.Kind != cause.InvalidAddress {
 		return false
 	}
@@ -199,9 +206,9 @@ func (r *Report) blameDangling(f *cause.Finding, suspects []flight.Unfinished) b
 }
 
 // attribute gives a finding the line of the launches that may be its own, if they all have the same.
-func (r *Report) attribute(f *cause.Finding, suspects []flight.Unfinished) {
+func (r *Report) attribute(f *cause.Finding, suspects []flight.Suspect) {
 	var callers []*parser.Frame
-	for _, suspect := range suspects {
+	for _, suspect := range slices.Backward(suspects) {
 		r.Alike += suspect.Runs()
 		if caller := suspect.Caller(); !slices.ContainsFunc(callers, func(c *parser.Frame) bool { return place(c) == place(caller) }) {
 			callers = append(callers, caller)
@@ -213,7 +220,7 @@ func (r *Report) attribute(f *cause.Finding, suspects []flight.Unfinished) {
 	case 1:
 		r.Launch, f.Caller = suspects[len(suspects)-1].Last(), callers[0]
 	default:
-		f.Notes = append(f.Notes, fmt.Sprintf("It is one of %s that had not been seen to end, from %s.",
+		f.Notes = append(f.Notes, fmt.Sprintf("It is one of %s. Latest first, they are from %s.",
 			words.Count(r.Alike, "launch"), words.FirstFew(callers, workShown, place)))
 	}
 }

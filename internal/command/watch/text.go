@@ -97,7 +97,7 @@ func (r *Report) launchSentences() string {
 		text += " It is a node of a graph" + at(", which was launched at ", l.GraphCaller) + "."
 	}
 	if r.Alike > 1 {
-		text += fmt.Sprintf(" It is one of %s from that line that had not been seen to end, and the last is shown.",
+		text += fmt.Sprintf(" It is one of %s from that line, and the last is shown.",
 			words.Count(r.Alike, "launch"))
 	}
 	return text

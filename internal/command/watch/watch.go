@@ -50,6 +50,7 @@ type subject struct {
 	dumpSize       int64     // at the last look
 	reported       bool      // its fault, or the dump that ended its work
 	asked          bool      // for a dump
+	late           bool      // its fault is one that a wait can miss
 }
 
 type watcher struct {
@@ -60,6 +61,8 @@ type watcher struct {
 	subjects []*subject
 	// reportedIDs keeps a dump that came late from passing for that of another process.
 	reportedIDs map[int]bool
+	// untold is a process that has ended without the error of its fault, which it would have got with dumps off.
+	untold int
 
 	progressed time.Time
 	stalled    bool // that has been reported
@@ -104,6 +107,10 @@ func Run(ctx context.Context, o Options) (process.Outcome, error) {
 			if outcome, ended := program.Ended(); ended {
 				w.look(ctx, true)
 				w.reportOnEnd(outcome)
+				if w.untold != 0 && !outcome.Failed() {
+					w.Notef("the exit status is 1, not 0: process %d ended before the driver told it of its fault", w.untold)
+					outcome.Status = 1
+				}
 				return outcome, nil
 			}
 		}
@@ -137,6 +144,9 @@ func (w *watcher) look(ctx context.Context, last bool) {
 		}
 	}
 	w.subjects = slices.DeleteFunc(w.subjects, func(s *subject) bool {
+		if s.late && s.Error == "" && (s.Ended || last) {
+			w.untold = s.PID
+		}
 		done := s.Ended && (s.reported || s.Exited && s.Rank == "" || time.Since(s.ended) > afterlife)
 		if done {
 			s.ring.Close()

@@ -76,8 +76,10 @@ func Describe(ctx context.Context, path string) (Description, error) {
 }
 
 // opened tells a dump of an idle GPU from one that gdb could not open: both have no kernels.
+// On a fault whose warp has exited, cuda-gdb 13.0 prints the exception and its line, and then crashes.
 func (d Description) opened() bool {
-	return strings.Contains(string(d), "[Current focus set to") || strings.Contains(string(d), "No CUDA focus") || len(d.kernels()) > 0
+	return strings.Contains(string(d), "[Current focus set to") || strings.Contains(string(d), "No CUDA focus") ||
+		len(d.kernels()) > 0 || d.Fault("", nil).Cause != nil
 }
 
 // Fault diagnoses the description as a log with this name, from this command.

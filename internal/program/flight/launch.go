@@ -41,16 +41,26 @@ func (a Argument) IsDangling() bool {
 	return a.Within == nil && a.Target != nil && a.Target.Released != nil
 }
 
-// An Unfinished is a launch that was not seen to end.
-type Unfinished struct {
+// A Suspect is a launch that may have faulted, or may be running.
+type Suspect struct {
 	snapshot *Snapshot
 	launch   *entry
 	// issues are the calls that ran it: itself, or the launches of its graph.
 	issues []*call
 }
 
-// Unfinished lists those of a kernel in order, or those of all kernels for an empty name. A graph's node stands once.
-func (s *Snapshot) Unfinished(kernel string) (all []Unfinished) {
+// Unfinished lists the launches that were not seen to end, in order: those of a kernel, or of all for an empty name.
+// A graph's node stands once.
+func (s *Snapshot) Unfinished(kernel string) []Suspect {
+	return s.suspects(kernel, func(c *call) bool { return c.finished })
+}
+
+// Issued is like [Snapshot.Unfinished], with those that have ended.
+func (s *Snapshot) Issued(kernel string) []Suspect {
+	return s.suspects(kernel, func(*call) bool { return false })
+}
+
+func (s *Snapshot) suspects(kernel string, cleared func(*call) bool) (all []Suspect) {
 	matches := map[uint64]bool{}
 	wanted := func(e *entry) bool {
 		if _, known := matches[e.Subject]; !known {
@@ -60,19 +70,19 @@ func (s *Snapshot) Unfinished(kernel string) (all []Unfinished) {
 	}
 	graphs := map[uint64][]*call{}
 	for i := range s.calls {
-		if c := &s.calls[i]; c.Kind == graphCall && !c.finished {
+		if c := &s.calls[i]; c.Kind == graphCall && !cleared(c) {
 			graphs[c.Subject] = append(graphs[c.Subject], c)
 		}
 	}
 	for i := range s.calls {
 		switch c := &s.calls[i]; {
-		case c.finished:
+		case cleared(c):
 		case c.Kind == launchCall && wanted(&c.entry):
-			all = append(all, Unfinished{s, &c.entry, []*call{c}})
+			all = append(all, Suspect{s, &c.entry, []*call{c}})
 		case c.Kind == graphCall && graphs[c.Subject][0] == c:
 			for n := range s.nodes[c.Subject] {
 				if node := &s.nodes[c.Subject][n]; wanted(node) {
-					all = append(all, Unfinished{s, node, graphs[c.Subject]})
+					all = append(all, Suspect{s, node, graphs[c.Subject]})
 				}
 			}
 		}
@@ -87,24 +97,24 @@ func (s *Snapshot) kernelName(e *entry) string {
 func dim(sizes [3]uint32) trace.Dim { return trace.Dim{int(sizes[0]), int(sizes[1]), int(sizes[2])} }
 
 // HasShape reports whether it has this grid and this block.
-func (u Unfinished) HasShape(grid, block trace.Dim) bool {
+func (u Suspect) HasShape(grid, block trace.Dim) bool {
 	return dim(u.launch.Grid) == grid && dim(u.launch.Block) == block
 }
 
 // Runs counts the times that it was issued.
-func (u Unfinished) Runs() int { return len(u.issues) }
+func (u Suspect) Runs() int { return len(u.issues) }
 
 // Caller is that of its [Launch].
-func (u Unfinished) Caller() *parser.Frame {
+func (u Suspect) Caller() *parser.Frame {
 	s, kernel := u.snapshot, trace.KernelID(u.launch.Subject)
 	return recording.CallerFrame(s.names, &trace.Op{Site: trace.SiteID(u.launch.Where), Launch: &trace.KernelLaunch{Kernel: kernel}})
 }
 
 // Last describes its latest run.
-func (u Unfinished) Last() *Launch { return u.describe(u.issues[len(u.issues)-1]) }
+func (u Suspect) Last() *Launch { return u.describe(u.issues[len(u.issues)-1]) }
 
 // FirstDangling describes its first run with an argument that [Argument.IsDangling]. It is nil if there is none.
-func (u Unfinished) FirstDangling() *Launch {
+func (u Suspect) FirstDangling() *Launch {
 	dangles := func(issue *call) bool { return slices.ContainsFunc(u.arguments(issue), Argument.IsDangling) }
 	if !dangles(u.issues[len(u.issues)-1]) {
 		return nil
@@ -112,7 +122,7 @@ func (u Unfinished) FirstDangling() *Launch {
 	return u.describe(u.issues[slices.IndexFunc(u.issues, dangles)])
 }
 
-func (u Unfinished) describe(issue *call) *Launch {
+func (u Suspect) describe(issue *call) *Launch {
 	launch := &Launch{
 		Kernel: u.snapshot.kernelName(u.launch), Grid: dim(u.launch.Grid), Block: dim(u.launch.Block),
 		Time: time.Unix(0, issue.Time).UTC(), Caller: u.Caller(), InGraph: issue.Kind == graphCall, Arguments: u.arguments(issue),
@@ -123,7 +133,7 @@ func (u Unfinished) describe(issue *call) *Launch {
 	return launch
 }
 
-func (u Unfinished) arguments(issue *call) (arguments []Argument) {
+func (u Suspect) arguments(issue *call) (arguments []Argument) {
 	if issue.Outdated != 0 {
 		return nil
 	}

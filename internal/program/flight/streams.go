@@ -127,7 +127,7 @@ func (s *Snapshot) work(c *call) Work {
 	work := Work{Caller: s.frame(c.Where), Time: time.Unix(0, c.Time).UTC()}
 	switch c.Kind { //nolint:exhaustive // No other call is work.
 	case launchCall:
-		work.Kernel, work.Caller = s.kernelName(&c.entry), Unfinished{snapshot: s, launch: &c.entry}.Caller()
+		work.Kernel, work.Caller = s.kernelName(&c.entry), Suspect{snapshot: s, launch: &c.entry}.Caller()
 	case graphCall:
 		work.Graph = new(len(s.nodes[c.Subject]))
 	case collectiveCall:

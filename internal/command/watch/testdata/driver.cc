@@ -22,6 +22,7 @@ std::map<CUdeviceptr, size_t> live;
 CUgraph_st captured;
 CUfunction running; // a kernel that never ends
 bool has_faulted;   // The host learns that only at its next wait.
+bool was_reset;
 
 std::string path_in(const char *variable) {
   std::string pattern = getenv(variable) ? getenv(variable) : "";
@@ -29,10 +30,12 @@ std::string path_in(const char *variable) {
   return pattern.empty() ? "" : pattern.replace(pattern.find("%p"), 2, std::to_string(getpid()));
 }
 
+std::string name_of(CUfunction kernel) { return kernel->name.substr(4, atoi(kernel->name.c_str() + 2)); }
+
 void dump(CUfunction kernel, unsigned grid, const char *exception) {
   std::ofstream file(path_in("CUDA_COREDUMP_FILE"));
   if (!kernel) return void(file << "No CUDA focus.\n");
-  std::string name = kernel->name.substr(4, atoi(kernel->name.c_str() + 2)), size = "(" + std::to_string(grid) + ",1,1)";
+  std::string name = name_of(kernel), size = "(" + std::to_string(grid) + ",1,1)";
   file << "[Current focus set to CUDA kernel 0, grid 1, block (0,0,0), thread (3,0,0), device 0, sm 1, warp 0, lane 3]\n\n"
        << exception << "\n#0  0x00007fbcef7ac260 in " << name << "<<<" << size << ",(32,1,1)>>> ()\n"
        << "  Kernel Parent Dev Grid Status SMs Mask GridDim BlockDim Invocation \n"
@@ -47,6 +50,19 @@ void answer_requests() {
   }).detach();
 }
 
+// As the driver does for a warp that has exited: the wait succeeds, and the dump comes later. It crashes cuda-gdb.
+void fault_late(std::string name) {
+  usleep(1'000);
+  dlopen("libcudadebugger.so.1", RTLD_NOW);
+  usleep(200'000);
+  if (was_reset) return;
+  std::ofstream(path_in("CUDA_COREDUMP_FILE"))
+      << "Opening GPU coredump: core\n\nCUDA Exception: Warp Illegal Address\nThe exception was triggered at PC 0x7fe0a77acd90  " << name
+      << "(int*) (store.cu:7)\nterminate called after throwing an instance of 'std::out_of_range'\n\nFatal signal: Aborted\n";
+  usleep(50'000);
+  mock::fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
 void run(CUfunction kernel, unsigned grid, void **arguments) {
   auto pointer = *static_cast<CUdeviceptr *>(arguments[0]);
   auto above = live.upper_bound(pointer);
@@ -55,6 +71,7 @@ void run(CUfunction kernel, unsigned grid, void **arguments) {
   if (has_faulted || running) return;
   if (kernel->name.find("forever") != std::string::npos) running = kernel;
   else if ((has_faulted = asserts || !is_live)) {
+    if (name_of(kernel) == "last_store") return std::thread(fault_late, name_of(kernel)).detach();
     // As the driver does, it loses an assert's error if it writes a dump.
     mock::fault = !asserts ? CUDA_ERROR_ILLEGAL_ADDRESS : getenv("CUDA_COREDUMP_FILE") ? CUDA_SUCCESS : CUDA_ERROR_ASSERT;
     dump(kernel, grid, asserts ? "Assertion failed." : "CUDA Exception: Warp Illegal Address");
@@ -100,6 +117,7 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid, unsigned, unsigned, un
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
   return *address = 0, std::string(handle.reserved, sizeof handle) == std::string(sizeof handle, flags) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice) { return was_reset = true, CUDA_SUCCESS; }
 CUresult cuModuleUnload(CUmodule) { return CUDA_SUCCESS; }
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode) { return stream->capturing = true, captured = {}, CUDA_SUCCESS; }

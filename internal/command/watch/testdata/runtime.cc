@@ -97,6 +97,7 @@ void wait_for(int stream, int waiter) {
   else DRIVER(cuStreamWaitEvent)(stream_of(waiter), event, 0);
 }
 int synchronize() { return DRIVER(cuCtxSynchronize)(); }
+void reset() { DRIVER(cuDevicePrimaryCtxReset)(0); }
 int copy() { return DRIVER(cuMemcpy)(0, 0, 0); }
 
 void collective(bool gathers, int rank, int ranks) {

@@ -122,6 +122,19 @@ def lost_error(pause):
     print(gpu.synchronize(), gpu.synchronize())
 
 
+def late_fault(then):
+    launch("last_store", 16)()  # stored
+    gpu.synchronize()
+    if then == "reset":
+        gpu.reset()
+    if then == "again":
+        launch("last_store", gpu.allocate(MIB))()  # innocent
+    if then == "poll":
+        while not (error := gpu.synchronize()):
+            pass
+        print("error", error)
+
+
 def idle():
     data = gpu.allocate(MIB)
     for each in signal.SIGUSR1, signal.SIGUSR2:
