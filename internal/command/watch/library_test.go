@@ -153,6 +153,12 @@ func TestLibraryNamesNativeLines(t *testing.T) {
 	}
 }
 
+func TestLibraryPassesOverTheStubsOfATemplate(t *testing.T) {
+	for _, namespace := range []string{"global", "named", "anonymous"} {
+		says(t, reportOf(t, 1, native, namespace), "launched at <"+namespace+">", "!stub")
+	}
+}
+
 func TestLibraryClaimsLessWithoutADump(t *testing.T) {
 	t.Setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "0")
 	says(t, reportOf(t, 1, scene("late_free")...), lateFree, "No core dump was read")

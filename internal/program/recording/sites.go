@@ -37,8 +37,9 @@ type place struct {
 }
 
 var (
-	runtimeFrame = regexp.MustCompile(`^(libcudart|__cudart|(__wrapper)?__device_stub|__cudaLaunch|cuda(Graph)?Launch|` +
-		`cuda(Malloc|Free|HostAlloc|Memcpy|Memset|(Device|Stream|Event)Synchronize|EventRecord|StreamWaitEvent))`)
+	// nvcc puts the wrapper of a template's stub in the kernel's namespace.
+	runtimeFrame = regexp.MustCompile(`::__wrapper__device_stub|^(libcudart|__cudart|(__wrapper)?__device_stub|__cudaLaunch|` +
+		`cuda((Graph)?Launch|Malloc|Free|HostAlloc|Memcpy|Memset|(Device|Stream|Event)Synchronize|EventRecord|StreamWaitEvent))`)
 	startupFrame = regexp.MustCompile(`^(libc\.so|libc-|_start$)`)
 )
 
