@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"os"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -49,9 +47,8 @@ func triage(ctx context.Context, call *invocation, out *reportFlags, separate bo
 	}
 	logs := slices.Concat(call.operands, call.program)
 	for _, file := range out.files {
-		holdsIt := func(folder string) bool { return outdir.Within(folder, file.path) }
-		if _, err := os.Stat(file.path); err == nil && slices.ContainsFunc(logs, holdsIt) {
-			return exitTrouble, fmt.Errorf("writing %s would replace a file that is read as a log: choose another name, or remove it", file.path)
+		if err := outdir.CheckLogFolders(file.path, logs); err != nil {
+			return exitTrouble, err
 		}
 	}
 	source, err := logfiles.Open(logs, call.stdin, call.notef)

@@ -75,8 +75,8 @@ func uncovered(tools []tool.Tool) string {
 		}
 	}
 	gaps = append(gaps, "races in global memory or between streams", "wrong results", "code that this input does not reach")
-	if slices.Equal(tools, []tool.Tool{tool.Coredump}) { // The driver's dump of it begins too late.
-		gaps = append(gaps, "a fault in a kernel's last instruction just before the program ends")
+	if len(tools) == 1 && tools[0].Coverage().MissedAlone != "" {
+		gaps = append(gaps, tools[0].Coverage().MissedAlone)
 	}
 	if !slices.ContainsFunc(tools, tool.Tool.IsSanitizer) {
 		return "Only a fault that stops the GPU shows in this way. Not covered: small overruns and other " + english.WordSeries(gaps, "and") + "."

@@ -143,10 +143,12 @@ func (w *watcher) look(ctx context.Context, last bool) {
 			w.reportOnDump(ctx, s, dump)
 		}
 	}
-	w.subjects = slices.DeleteFunc(w.subjects, func(s *subject) bool {
+	for _, s := range w.subjects {
 		if s.late && s.Error == "" && (s.Ended || last) {
 			w.untold = s.PID
 		}
+	}
+	w.subjects = slices.DeleteFunc(w.subjects, func(s *subject) bool {
 		done := s.Ended && (s.reported || s.Exited && s.Rank == "" || time.Since(s.ended) > afterlife)
 		if done {
 			s.ring.Close()

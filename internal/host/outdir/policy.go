@@ -69,6 +69,15 @@ func CheckFile(command, path string, inputs []string, force bool, isOurs func(pa
 	return nil
 }
 
+// CheckLogFolders refuses to replace a file in a folder whose files are all read as logs.
+func CheckLogFolders(path string, folders []string) error {
+	holdsIt := func(folder string) bool { return Within(folder, path) }
+	if _, err := os.Stat(path); err == nil && slices.ContainsFunc(folders, holdsIt) {
+		return fmt.Errorf("writing %s would replace a file that is read as a log: choose another name, or remove it", path)
+	}
+	return nil
+}
+
 // inputAt returns the input that is the file at path, or leads to it.
 // An argument may also be a script that names the file, or a program on PATH.
 func inputAt(path string, inputs []string) string {

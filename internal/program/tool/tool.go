@@ -34,6 +34,8 @@ type Coverage struct {
 	Checks string
 	// BlindInLog is for a log that a user made. BlindInReplay differs, since a replay has a gap after each buffer.
 	BlindInLog, BlindInReplay string
+	// MissedAlone is what it misses and any other tool would see.
+	MissedAlone string
 	// HiddenByPools says that a memory pool hides what it looks for.
 	HiddenByPools bool
 }
@@ -62,6 +64,8 @@ var coverage = map[Tool]Coverage{
 		BlindInReplay: "synccheck sees only the misuse of barriers and warp masks.",
 	},
 	GDB: {BlindInLog: "cuda-gdb sees only what the hardware traps. A small overrun, a race or an uninitialized read raises no exception."},
+	// The driver's dump of such a fault begins too late.
+	Coredump: {MissedAlone: "a fault in a kernel's last instruction just before the program ends"},
 }
 
 // Coverage returns what the tool sees.
